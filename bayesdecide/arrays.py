@@ -1,0 +1,55 @@
+"""Array types and small numerical helpers that every layer uses."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+type Array = NDArray[Any]
+
+# Working arrays of about this many numbers stay in the processor's cache.
+BLOCK_CELLS = 2**17
+
+
+def blocks(n_rows: int, cells_per_row: int, cells: int = BLOCK_CELLS) -> Iterator[slice]:
+    """Cut the rows into slices whose working arrays have a bounded size."""
+    step = max(1, cells // max(1, cells_per_row))
+    return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
+
+
+def log_sum_exp(values: Array, axis: int) -> Array:
+    """As SciPy's, at a fraction of its overhead. Keeps the axis; all -inf gives -inf."""
+    largest = np.maximum(values.max(axis=axis, keepdims=True), -np.finfo(values.dtype).max)
+    with np.errstate(divide="ignore"):
+        return largest + np.log(np.exp(values - largest).sum(axis=axis, keepdims=True))
+
+
+def softmax(values: Array, axis: int) -> Array:
+    """Turn log weights into weights that sum to 1 along the axis."""
+    weights = values - values.max(axis=axis, keepdims=True)
+    np.exp(weights, out=weights)
+    weights /= weights.sum(axis=axis, keepdims=True)
+    return weights
+
+
+def log_softmax(values: Array, axis: int) -> Array:
+    """The log of `softmax`, accurate far into the tails."""
+    shifted = values - values.max(axis=axis, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(axis=axis, keepdims=True))
+
+
+def log_or_minus_inf(values: Array) -> Array:
+    """The log of numbers that may be 0."""
+    with np.errstate(divide="ignore"):
+        return np.log(values)
+
+
+def outer(vectors: Array) -> Array:
+    """The outer product of each vector along the last axis with itself."""
+    return vectors[..., :, None] * vectors[..., None, :]
+
+
+def diagonal(matrices: Array) -> Array:
+    """The diagonal of each matrix in a stack."""
+    return np.diagonal(matrices, axis1=-2, axis2=-1)
