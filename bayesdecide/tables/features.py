@@ -1,0 +1,168 @@
+"""Columns as numeric features, by a recipe that is the same for training and for new cases."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+
+from bayesdecide.messages import listed, quoted
+from bayesdecide.tables.cells import is_missing
+from bayesdecide.tables.identifiers import Role, column_role
+from bayesdecide.tables.lookup import columns_named, find_columns, match_label
+from bayesdecide.tables.table import Table
+
+
+@dataclass
+class Recipe:
+    """How a training table's columns were used. Every field can be stored as JSON.
+
+    Attributes
+    ----------
+    features : list of str
+    headers : dict
+        Every column of the training table, in order, with its name in the file.
+    target : str
+    identifiers : list of str
+    codings : dict
+        For each two-valued text feature, the values that became 0 and 1.
+    """
+
+    features: list[str]
+    headers: dict[str, str] = field(default_factory=dict)
+    target: str = ""
+    identifiers: list[str] = field(default_factory=list)
+    codings: dict[str, list[str]] = field(default_factory=dict)
+
+    def header(self, column: str) -> str:
+        return self.headers.get(column) or column
+
+
+@dataclass
+class Cases:
+    """New cases: their features under the model's names, and the columns that identify them."""
+
+    X: pd.DataFrame
+    identifiers: pd.DataFrame
+    notes: list[str]
+
+
+def feature_values(table: Table, name: str, lines: pd.Index, coding: Sequence[str] | None) -> pd.Series:
+    """A column's numbers on these lines, or an error that names the first unusable cell."""
+    column = table.frame[name].loc[lines]
+    if coding:
+        codes = {value: match_label(value, coding) for value in column.dropna().unique().tolist()}
+        values = column.map({value: coding.index(label) for value, label in codes.items() if label in coding})
+        expected = f"the model knows only {listed(coding)}. Correct the cell or leave it empty"
+    elif name in table.damaged:
+        raise ValueError(table.damaged[name])
+    else:
+        if not is_numeric_dtype(column):
+            column = column.mask(column.fillna("").map(is_missing))
+        values = (
+            table.codes[name].loc[lines] if name in table.codes else pd.to_numeric(column, errors="coerce")
+        )
+        expected = "a feature needs finite numbers. Correct the cell, or name the value in --missing"
+    values = values.astype(float)
+    unusable = (column.notna() & ~np.isfinite(values)).to_numpy()
+    if unusable.any():
+        line = lines[unusable.argmax()]
+        raise ValueError(
+            f"Column {quoted(name)} holds {quoted(column[line])} on line {line}, but {expected}."
+        )
+    return values
+
+
+def prepare_cases(
+    table: Table, recipe: Recipe, features: Sequence[str] = (), ids: Sequence[str] = ()
+) -> Cases:
+    """Find a model's features in a new table.
+
+    Columns match by name, unless `features` lists them in the model's order. `ids` names further
+    columns to carry along.
+    """
+    notes: list[str] = []
+    if features:
+        columns = find_columns(table, features, notes)
+        if len(columns) != len(recipe.features):
+            raise ValueError(f"--features must name one column for each of {listed(recipe.features, 30)}.")
+    elif table.has_header and (not recipe.headers or any(recipe.headers.values())):
+        columns = _by_name(table, recipe, notes)
+    else:
+        columns = _by_position(table, recipe, notes)
+    lines = table.frame.index
+    X = pd.DataFrame(
+        {
+            feature: feature_values(table, column, lines, recipe.codings.get(feature))
+            for feature, column in zip(recipe.features, columns, strict=True)
+        }
+    )
+    named = {*find_columns(table, ids, notes)}
+    if table.has_header:
+        named.update(column for name in recipe.identifiers for column in columns_named(table, name))
+    others = set(table.headers).difference(columns, columns_named(table, recipe.target))
+    named = named.difference(columns) | {*find_columns(table, ids, [])}
+    named.update(name for name in others if column_role(table, name) is Role.IDENTIFIER)
+    identifiers = table.frame[[name for name in table.headers if name in named]]
+    identifiers = identifiers.apply(
+        lambda column: column.convert_dtypes() if is_numeric_dtype(column) else column
+    )
+    if identifiers.columns.empty and table.empty_lines:
+        # Without identifiers, only its position ties a decision to its case.
+        X = X.reindex(lines.union(table.empty_lines))
+    return Cases(X, identifiers.reindex(X.index), notes)
+
+
+def _by_name(table: Table, recipe: Recipe, notes: list[str]) -> list[str]:
+    repeats = Counter(recipe.headers.values())
+    columns = {}
+    for feature in recipe.features:
+        header = recipe.header(feature)
+        found = [feature] if table.headers.get(feature) == feature else columns_named(table, header)
+        if len(found) > 1 or repeats[header] > 1:
+            found = _among_namesakes(table, recipe, feature, found)
+            notes += [f"Column {quoted(name)} is the feature {quoted(feature)}." for name in found]
+        if found:
+            columns[feature] = found[0]
+    if absent := [feature for feature in recipe.features if feature not in columns]:
+        raise ValueError(
+            f"The table has no column {listed(absent)}, which the model needs. Its columns are "
+            f"{listed(table.headers, 30)}. Add it (empty cells are allowed), or list the columns in the "
+            "model's order with --features."
+        )
+    return list(columns.values())
+
+
+def _among_namesakes(table: Table, recipe: Recipe, feature: str, found: list[str]) -> list[str]:
+    """The column for a feature whose name is repeated in the training table or in the new one."""
+    measured = [name for name in found if column_role(table, name) is not Role.IDENTIFIER]
+    namesakes = [name for name in recipe.features if recipe.header(name) == recipe.header(feature)]
+    if len(measured) == 1 == len(namesakes):
+        return measured
+    if feature in found:
+        return [feature]
+    if len(measured) > 1:
+        raise ValueError(
+            f"Several columns could be the feature {quoted(feature)}: {listed(measured)}. List the columns "
+            "in the model's order with --features."
+        )
+    return []
+
+
+def _by_position(table: Table, recipe: Recipe, notes: list[str]) -> list[str]:
+    """Where either table has no names, the new one must be laid out as the training table was."""
+    columns, trained = list(table.headers), list(recipe.headers)
+    without_target = [name for name in trained if name != recipe.target]
+    for layout in (trained, without_target, recipe.features):
+        if len(layout) == len(columns):
+            found = [columns[layout.index(feature)] for feature in recipe.features]
+            notes.append(f"Matched by position: {listed(found)} as {listed(recipe.features)}.")
+            return found
+    raise ValueError(
+        f"Columns cannot be matched by name, and the table's {len(columns)} do not match the training "
+        f"table's. With --features, list the positions of {listed(recipe.features, 30)}, in that order."
+    )

@@ -1,0 +1,102 @@
+"""Read a table of any supported kind."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from bayesdecide.messages import warn
+from bayesdecide.tables.formats import ARFF_START, read_arff, read_parquet, read_spss
+from bayesdecide.tables.table import MAX_BYTES, ReadOptions, Table, check_limit
+from bayesdecide.tables.text import decode, read_text
+from bayesdecide.tables.workbook import read_workbook
+
+
+def read_table(
+    path: str | os.PathLike[str],
+    *,
+    sheet: str | int | None = None,
+    header: int | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    missing: str | float | Sequence[str | float] = (),
+    exact_labels: bool = False,
+) -> pd.DataFrame:
+    """Read a table as it was saved: CSV or other text, xlsx, xls, ods, SPSS, ARFF or Parquet.
+
+    The content decides the kind, not the file's name. Every option is detected unless given.
+
+    Parameters
+    ----------
+    path : path
+    sheet : str or int
+        A sheet's name, or its position from 1.
+    header : int
+        The line that holds the column names, from 1; 0 if there is none.
+    separator : str
+        One character, "tab" or "space".
+    decimal : {".", ","}
+    encoding : str
+        Needed for text that is neither Unicode nor Windows-1252.
+    missing : str, number or a sequence of them
+        Further marks for a missing value, such as -999.
+    exact_labels : bool
+        Keep labels that differ in letter case apart, and keep "NA" as a label.
+
+    Returns
+    -------
+    DataFrame
+        All columns, identifiers included. ``attrs["notes"]`` lists what was skipped, merged or assumed.
+
+    Raises
+    ------
+    ValueError
+        If the file is ambiguous, damaged or too large. The message names the line and the remedy.
+
+    Warns
+    -----
+    DataWarning
+        If a column of numbers holds an unreadable cell. That column is returned as text.
+    """
+    marks = [missing] if isinstance(missing, str | int | float) else missing
+    options = ReadOptions(sheet, header, separator, decimal, encoding, [str(m) for m in marks], exact_labels)
+    table = open_table(path, options)
+    for damage in table.damaged.values():
+        warn(f"{damage} The column is kept as text.")
+    frame = table.frame.reset_index(drop=True)
+    frame.attrs["notes"] = table.notes
+    return frame
+
+
+def open_table(
+    path: str | os.PathLike[str], options: ReadOptions | None = None, wanted: Sequence[str] = ()
+) -> Table:
+    """Read a table with the record of how it was read. Column names in `wanted` help to find its sheet."""
+    options = options or ReadOptions()
+    try:
+        check_limit(Path(path).stat().st_size, MAX_BYTES, "bytes")
+        with Path(path).open("rb") as file:
+            data = file.read(MAX_BYTES + 1)  # A pipe has no size to check beforehand.
+        check_limit(len(data), MAX_BYTES, "bytes or more")
+        return _read(data, options, wanted)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+
+
+def _read(data: bytes, options: ReadOptions, wanted: Sequence[str]) -> Table:
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return read_workbook(data, options, wanted)
+    if data.startswith((b"$FL2", b"$FL3")):
+        return read_spss(data, options)
+    if data.startswith(b"PAR1\x15"):
+        return read_parquet(data, options)
+    if data.startswith((b"\x89HDF", b"%PDF", b"\x1f\x8b", b"\x89PNG")):
+        raise ValueError("The file is a saved model, a document, a picture or an archive, not a table.")
+    text, notes = decode(data, options.encoding)
+    table = read_arff(text, options) if ARFF_START.match(text) else read_text(text, options)
+    table.notes[:0] = notes
+    return table

@@ -1,0 +1,175 @@
+"""Choose the class column, the features and the rows of a training table."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+
+from bayesdecide.messages import counted, listed, quoted
+from bayesdecide.tables.features import Recipe, feature_values
+from bayesdecide.tables.identifiers import Role, column_role, is_evenly_spaced
+from bayesdecide.tables.lookup import find_column, find_columns, find_labels
+from bayesdecide.tables.names import names_a_date, names_a_measurement
+from bayesdecide.tables.table import Table
+
+# Spreadsheets count days from 1900, so a date that lost its format is above this.
+FIRST_DATE = 5000
+
+
+@dataclass
+class Training:
+    """What a model is fitted to. The index of `X`, `y` and `groups` is each row's line in the file."""
+
+    X: pd.DataFrame
+    y: pd.Series
+    groups: pd.Series | None
+    recipe: Recipe
+    notes: list[str]
+
+
+def select_training(
+    table: Table,
+    target: str,
+    *,
+    features: Sequence[str] = (),
+    keep: Sequence[str] = (),
+    ignore: Sequence[str] = (),
+    ids: Sequence[str] = (),
+    classes: Sequence[str] = (),
+    group: str | None = None,
+) -> Training:
+    """Split a table into features and labels, with a note on all that is left out.
+
+    Columns go by name or by position from 1. Without `features`, every numeric or two-valued column is
+    one, except identifiers; `keep` adds to that choice, and `ignore` and `ids` take from it.
+    """
+    notes: list[str] = []
+    target = find_column(table, target, notes)
+    group = None if group is None else find_column(table, group, notes)
+    chosen, kept, ignored, named_ids = (find_columns(table, x, notes) for x in (features, keep, ignore, ids))
+    reserved = {target: "the class column"} | dict.fromkeys(ignored, "ignored")
+    reserved |= dict.fromkeys(named_ids, "an identifier") | ({group: "the grouping column"} if group else {})
+    for name in {*chosen, *kept}.intersection(reserved):
+        raise ValueError(f"Column {quoted(name)} is {reserved[name]}, so it cannot also be a feature.")
+
+    y = _labels(table, target, classes, notes)
+    free = [name for name in table.headers if name not in reserved]
+    roles = {name: column_role(table, name, table.frame[target]) for name in free}
+    identifiers = [name for name in free if roles[name] is Role.IDENTIFIER and name not in chosen + kept]
+    if chosen:
+        chosen += [name for name in kept if name not in chosen]
+        if suspects := [name for name in chosen if roles[name] is Role.IDENTIFIER]:
+            notes.append(f"Used {listed(suspects)} as asked, although it looks like an identifier.")
+    else:
+        chosen = _default_features(table, roles, kept, y.index, notes)
+    if not chosen:
+        raise ValueError(
+            f"The table has no numeric column to use as a feature. {' '.join(notes)} If the numbers were "
+            "misread, give --separator, --decimal or --header."
+        )
+
+    codings = {}
+    for name in chosen:
+        if (values := _two_values(table, name, y.index)) is not None:
+            codings[name] = values
+            notes.append(f"Coded {quoted(name)} as 0 for {quoted(values[0])} and 1 for {quoted(values[1])}.")
+    X = pd.DataFrame({name: feature_values(table, name, y.index, codings.get(name)) for name in chosen})
+    measured = X.notna().any(axis=1)
+    _note_rows(y.index[~measured], "with no measurement", notes)
+    X, y = X[measured], y[measured]
+    if gaps := int(X.isna().to_numpy().sum()):
+        notes.append(f"Missing: {counted(gaps, 'cell')} in {listed(X.columns[X.isna().any()])}.")
+    identifiers += named_ids + ([group] if group else [])
+    recipe = Recipe(chosen, table.headers, target, identifiers, codings)
+    return Training(X, y, _groups(table, group, y.index) if group else None, recipe, notes)
+
+
+def _labels(table: Table, target: str, classes: Sequence[str], notes: list[str]) -> pd.Series:
+    column = table.frame[target]
+    _note_rows(column.index[column.isna()], f"with no class in {quoted(target)}", notes)
+    y = column.dropna()
+    if y.empty:
+        raise ValueError(f"The class column {quoted(target)} is empty. Name another with --target.")
+    if is_numeric_dtype(y):
+        # Estimators take a fraction for a measurement, so a class such as 0.5 becomes text.
+        y = y.astype("int64") if (y % 1 == 0).all() else y.map("{:g}".format)
+    labels = sorted(y.unique().tolist())
+    if classes:
+        wanted = y.isin(find_labels(classes, labels))
+        others = sorted(y[~wanted].unique().tolist())
+        if others:
+            notes.append(f"Left out {counted((~wanted).sum(), 'row')} of class {listed(others)}, as asked.")
+        return y[wanted]
+    if len(labels) > max(10, len(y) / 2):
+        raise ValueError(
+            f"Column {quoted(target)} has {len(labels)} different values in {len(y)} rows, so it does not "
+            "hold classes. Name the class column with --target."
+        )
+    return y
+
+
+def _note_rows(lines: pd.Index, why: str, notes: list[str]) -> None:
+    if len(lines):
+        notes.append(f"Left out {counted(len(lines), 'row')} {why}: line {listed(lines.tolist())}.")
+
+
+def _default_features(
+    table: Table, roles: dict[str, Role], kept: list[str], lines: pd.Index, notes: list[str]
+) -> list[str]:
+    features, left_out = [], defaultdict(list)
+    for name, role in roles.items():
+        reason = "" if name in kept else _reason_to_leave_out(table, name, role, lines)
+        if reason:
+            left_out[reason].append(name)
+            continue
+        features.append(name)
+        if role is Role.SORTED and name not in kept:
+            planned = names_a_measurement(table.headers[name]) or is_evenly_spaced(table.frame[name])
+            if name == table.frame.columns[0] and not planned:
+                raise ValueError(
+                    f"Column {quoted(name)} holds rising whole numbers: case numbers, or a sorted "
+                    f"measurement? Say which with --id {quoted(name)} or --keep {quoted(name)}."
+                )
+            notes.append(f"Used {quoted(name)}, which is sorted; if it numbers the cases, name it in --id.")
+    notes += [f"Left out {listed(names, 30)}: {reason}." for reason, names in left_out.items()]
+    return features
+
+
+def _reason_to_leave_out(table: Table, name: str, role: Role, lines: pd.Index) -> str:
+    column = table.frame[name].loc[lines]
+    if role is Role.IDENTIFIER:
+        return "an identifier, not a feature" + (" (--keep uses it)" if is_numeric_dtype(column) else "")
+    if column.isna().all():
+        return "empty"
+    if table.has_header and not table.headers[name]:
+        return "no name in the header (--keep uses it)"
+    if names_a_date(table.headers[name]) and (not is_numeric_dtype(column) or column.min() > FIRST_DATE):
+        return "a date"
+    if name in table.damaged:
+        raise ValueError(f"{table.damaged[name]} To leave the column out, give --ignore {quoted(name)}.")
+    if is_numeric_dtype(column) or _two_values(table, name, lines):
+        return ""
+    if name in table.codes:
+        return "labelled codes (--keep uses them as numbers)"
+    return "text (only text with two values becomes a feature)"
+
+
+def _two_values(table: Table, name: str, lines: pd.Index) -> list[str] | None:
+    if is_numeric_dtype(table.frame[name]) or name in table.damaged:
+        return None
+    values = table.frame[name].loc[lines].dropna().unique().tolist()
+    return sorted(values, key=str.casefold) if len(values) == 2 else None
+
+
+def _groups(table: Table, name: str, lines: pd.Index) -> pd.Series:
+    groups = table.frame[name].loc[lines]
+    if groups.isna().any():
+        line = groups.isna().idxmax()
+        raise ValueError(
+            f"The grouping column {quoted(name)} is empty on line {line}. Give every row a group."
+        )
+    return groups

@@ -1,0 +1,72 @@
+"""A table with the record of how it was read, and the options that steer reading."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+MAX_BYTES = 2**30
+MAX_COLUMNS = 20_000
+MAX_SHEET_CELLS = 50_000_000
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What a user may settle where detection cannot. See `read_table`."""
+
+    sheet: str | int | None = None
+    header: int | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    missing: Sequence[str] = ()
+    exact_labels: bool = False
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
+        if self.header is not None and self.header < 0:
+            raise ValueError("--header must be the line that holds the column names, or 0 if none does.")
+
+
+@dataclass
+class Table:
+    """A table and what was done to read it.
+
+    Attributes
+    ----------
+    frame : DataFrame
+        Numeric and text columns with distinct names. The index is each row's line in the file.
+    headers : dict
+        Each column's name as the file gives it: possibly repeated, and empty where there is none.
+    notes : list of str
+        What was skipped, merged or assumed.
+    damaged : dict
+        For each column of numbers with unreadable cells, a sentence that names them. It is kept as text.
+    codes : dict
+        The numbers behind each column that is shown by its SPSS value labels.
+    empty_lines : list of int
+        Lines of empty cells between the rows.
+    """
+
+    frame: pd.DataFrame = field(default_factory=pd.DataFrame)
+    headers: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    damaged: dict[str, str] = field(default_factory=dict)
+    codes: dict[str, pd.Series] = field(default_factory=dict)
+    empty_lines: list[int] = field(default_factory=list)
+
+    @property
+    def has_header(self) -> bool:
+        return any(self.headers.values())
+
+
+def check_limit(size: int, limit: int, unit: str) -> None:
+    """Refuse a table past a stated limit."""
+    if size > limit:
+        raise ValueError(
+            f"The table has {size:,} {unit}, and the limit is {limit:,}. Save only the rows and columns "
+            "that you need, or load it yourself and use the Python interface."
+        )
