@@ -1,0 +1,169 @@
+"""Scores of a classifier from the data: apparent, k-fold and leave-one-out."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import takewhile
+from typing import Any
+
+import numpy as np
+from joblib import Parallel, delayed
+from sklearn.base import clone
+
+from bayesdecide.arrays import Array
+from bayesdecide.evaluation.cases import Labels, Stakes, take_rows
+from bayesdecide.evaluation.classifiers import (
+    Attempt,
+    attempt,
+    fit_and_predict,
+    is_discriminant,
+    last_step,
+    own_stakes,
+    unfitted_copy,
+)
+from bayesdecide.evaluation.display import tracked
+from bayesdecide.evaluation.folds import Folds, fixed_seed, make_folds
+from bayesdecide.evaluation.result import Design, Evaluation
+from bayesdecide.messages import listed
+
+
+def evaluate(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    cv: Any = 10,
+    repeats: int = 1,
+    groups: Any = None,
+    costs: Any = None,
+    prevalence: Any = None,
+    positive: Any = None,
+    level: float = 0.95,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> Evaluation:
+    """Estimate from labelled rows how often a classifier errs and what that costs.
+
+    A clone is fitted in each fold, so priors, transforms and searches are learned again without the
+    rows that they are scored on.
+
+    Parameters
+    ----------
+    estimator : any scikit-learn classifier
+    X, y : features and labels
+    cv : int, "loo", "apparent", a scikit-learn splitter, or (train, test) pairs of row positions
+        A number gives stratified folds. "apparent" scores the training rows, which flatters the rule.
+    repeats : int
+        Times to draw the stratified folds anew.
+    groups : (row,), optional
+        The subject of each row. A subject's rows are held out together and count once in the intervals.
+    costs, prevalence : optional
+        Default: the estimator's own, else errors of cost 1 at the sample's shares.
+    positive : label, optional
+        Adds sensitivity, specificity, predictive values and AUC for this class.
+    level : float
+        The coverage of the intervals.
+    random_state : int or None
+        Seeds the folds, and any estimator that has no seed of its own.
+    n_jobs : int, optional
+        Fits to run at once, through joblib.
+    progress : bool
+        Show a progress bar on standard error, if that is a terminal.
+    """
+    labels, seed = Labels.read(y, groups, table=X), fixed_seed(random_state)
+    stakes = Stakes.parse(*own_stakes(estimator, costs, prevalence), labels.classes, labels.counts)
+    if isinstance(cv, str) and cv == "apparent":
+        rows = labels.rows
+        folds = Folds("the training rows themselves (apparent scores, which flatter)", rows, [rows], [rows])
+    else:
+        folds = make_folds(X, labels, cv, repeats, seed)
+    design = Design(labels, stakes, folds.rows, folds.description, folds.inflation, level, positive)
+    name = type(last_step(estimator)).__name__
+    return cross_validate({name: estimator}, X, design, folds, seed, n_jobs, progress)[0][name]
+
+
+def cross_validate(
+    methods: Mapping[str, Any],
+    X: Any,
+    design: Design,
+    folds: Folds,
+    seed: int,
+    n_jobs: int | None,
+    progress: bool,
+) -> tuple[dict[str, Evaluation], dict[str, str]]:
+    """The evaluation of each method that fits in every fold, and the reason for each that does not."""
+    models = {name: unfitted_copy(estimator, seed) for name, estimator in methods.items()}
+    results, failures = {}, {}
+    for name, model in models.items():
+        n_fits, attempts = _attempts(model, X, design, folds, n_jobs)
+        proba, notes = [], {}
+        for fit in tracked(attempts, n_fits, name, progress):
+            if fit.failure is not None:
+                failures[name] = fit.failure
+                break
+            proba.append(fit.proba)
+            notes.update(dict.fromkeys(fit.notes))
+        else:
+            results[name] = Evaluation(name, design, np.concatenate(proba), (*_unseen(design, folds), *notes))
+    if not results:
+        # A fault of the table itself is best told of the whole table, with its own row numbers.
+        rows, first = design.labels.rows, next(iter(models.values()))
+        if len(set(failures.values())) == 1:
+            clone(first).fit(take_rows(X, rows), design.labels.values(rows))
+        reasons = "\n".join(f"{name}: {reason}" for name, reason in failures.items())
+        raise ValueError(f"No method could be fitted in every fold.\n{reasons}")
+    return results, failures
+
+
+def _attempts(
+    model: Any, X: Any, design: Design, folds: Folds, n_jobs: int | None
+) -> tuple[int, Iterator[Attempt]]:
+    labels, prevalence = design.labels, design.stakes.prevalence
+    if folds.leaves_one_out and _learns_no_settings(model):
+        return 1, iter([attempt(_downdated, model, X, design)])
+    fits = (
+        delayed(attempt)(
+            fit_and_predict,
+            model,
+            take_rows(X, train),
+            labels.values(train),
+            take_rows(X, test),
+            labels.classes,
+            prevalence,
+        )
+        for train, test in folds
+    )
+    return len(folds), _until_failure(fits, n_jobs)
+
+
+def _until_failure(fits: Iterable[Any], n_jobs: int | None) -> Iterator[Attempt]:
+    """Run the fits; after a failure start no more, and let those under way end before telling of it."""
+    failed: list[Attempt] = []
+    for fit in Parallel(n_jobs, return_as="generator")(takewhile(lambda _: not failed, fits)):
+        if fit.failure is None:
+            yield fit
+        else:
+            failed.append(fit)
+    yield from failed[:1]
+
+
+def _learns_no_settings(model: Any) -> bool:
+    """Whether `loo_proba` equals refitting, as it does where no prior or transform is learned."""
+    return is_discriminant(model) and getattr(model, "prior", "reference") == "reference"
+
+
+def _downdated(model: Any, X: Any, design: Design) -> Array:
+    table, y = take_rows(X, design.rows), design.labels.values(design.rows)
+    return clone(model).set_params(prevalence=design.stakes.prevalence).fit(table, y).loo_proba(table, y)
+
+
+def _unseen(design: Design, folds: Folds) -> list[str]:
+    """A note on the classes that some fold must predict without a training row."""
+    labels = design.labels
+    if folds.leaves_one_out:
+        unseen = set(np.flatnonzero(labels.counts == 1))
+    else:
+        unseen = {k for train, test in folds for k in np.setdiff1d(labels.codes[test], labels.codes[train])}
+    names = listed(labels.classes[k] for k in sorted(unseen))
+    return (
+        [f"Some fold has no training row of class {names}; its test rows count as missed."] if unseen else []
+    )
