@@ -53,3 +53,23 @@ def outer(vectors: Array) -> Array:
 def diagonal(matrices: Array) -> Array:
     """The diagonal of each matrix in a stack."""
     return np.diagonal(matrices, axis1=-2, axis2=-1)
+
+
+def bartlett(dof: Array, size: int, rng: np.random.Generator) -> Array:
+    """For each entry of `dof`, the lower-triangular root of a draw from a standard Wishart distribution."""
+    roots = np.tril(rng.standard_normal((*dof.shape, size, size)), -1)
+    steps = np.arange(size)
+    roots[..., steps, steps] = np.sqrt(rng.chisquare(dof[..., None] - steps))
+    return roots
+
+
+def invert_lower(matrices: Array) -> Array:
+    """Invert a stack of lower-triangular matrices by halves, several times faster than one by one."""
+    size = matrices.shape[-1]
+    if size == 1:
+        return 1 / matrices
+    half, inverse = size // 2, np.zeros(matrices.shape)
+    first = inverse[..., :half, :half] = invert_lower(matrices[..., :half, :half])
+    second = inverse[..., half:, half:] = invert_lower(matrices[..., half:, half:])
+    inverse[..., half:, :half] = -second @ (matrices[..., half:, :half] @ first)
+    return inverse

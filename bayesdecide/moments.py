@@ -30,6 +30,11 @@ class Moments:
     means: Array
     factors: tuple[Array, ...]
 
+    def __post_init__(self) -> None:
+        # One memory layout gives one rounding, so that a loaded model decides exactly as the saved one.
+        object.__setattr__(self, "means", np.ascontiguousarray(self.means))
+        object.__setattr__(self, "factors", tuple(map(np.ascontiguousarray, self.factors)))
+
     @classmethod
     def from_rows(cls, X: Array, codes: Array, n_classes: int, weights: Array | None = None) -> Moments:
         """Summarise complete rows. `codes` are class positions; `weights` are frequencies."""
@@ -98,11 +103,12 @@ def compact(factor: Array) -> Array:
 
 def triangular(factor: Array) -> Array:
     """The upper-triangular square root of ``factor.T @ factor``, from at least as many rows as columns."""
-    root = _safe_cholesky(factor.T @ factor)
+    root = safe_cholesky(factor.T @ factor)
     return np.linalg.qr(factor, mode="r") if root is None else root
 
 
-def _safe_cholesky(gram: Array) -> Array | None:
+def safe_cholesky(gram: Array) -> Array | None:
+    """The upper Cholesky factor, or None where the columns are too near to dependent for it."""
     root, failed = lapack.dpotrf(gram)
     if failed or not (root.diagonal() ** 2 > SMALLEST_SAFE_PIVOT**2 * gram.diagonal()).all():
         return None
@@ -117,7 +123,7 @@ def _summarise(X: Array, rows: Array, weights: Array | None) -> tuple[float, Arr
     origin = X[rows[0]]
     if weights is None and len(rows) > n_features:
         shift, gram = _centred_gram(X, rows, origin)
-        if (root := _safe_cholesky(gram)) is not None:
+        if (root := safe_cholesky(gram)) is not None:
             return len(rows), origin + shift, root
     weight = np.ones(len(rows)) if weights is None else weights[rows]
     offsets = X[rows] - origin

@@ -63,12 +63,16 @@ def read_tree(path: str | os.PathLike[str]) -> xr.DataTree:
                 if version == FORMAT_VERSION:
                     return tree.load()
         except Exception as error:  # HDF5 reports damage through many exception types.
-            raise ValueError(
-                f"'{path}' is damaged or is not a bayesdecide model. Restore it from a copy, or fit again."
-            ) from error
+            raise damaged_file_error(path) from error
     if version > FORMAT_VERSION:
         raise ValueError(
             f"'{path}' has format version {version}, newer than this release reads ({FORMAT_VERSION}). "
             "Upgrade bayesdecide."
         )
     raise ValueError(f"'{path}' is a netCDF file but not a bayesdecide model. Use a file written by save().")
+
+
+def damaged_file_error(path: str | os.PathLike[str]) -> ValueError:
+    return ValueError(
+        f"'{path}' is damaged or is not a bayesdecide model. Restore it from a copy, or fit again."
+    )

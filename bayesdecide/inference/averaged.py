@@ -1,0 +1,113 @@
+"""What the Bayesian fits share: weighted settings, each with a version of the data and its draws."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bayesdecide.arrays import Array
+from bayesdecide.inference import Populations
+from bayesdecide.inference.left_out import Departures, downdated_student
+from bayesdecide.inference.means import MeanPosterior
+from bayesdecide.inference.priors import Prior, Setting, shares_of
+from bayesdecide.predictive.draws import Draws
+from bayesdecide.predictive.mixture import Mixture, Part
+from bayesdecide.predictive.precisions import Points, Precisions
+from bayesdecide.predictive.student import combined_dof
+from bayesdecide.preparation.space import Space
+
+type Spaces = Mapping[tuple[bool, int], Space]
+
+
+@dataclass(frozen=True, eq=False)
+class AveragedFit(ABC):
+    """`spaces` is keyed by `Setting.view`, and `prior` is laid out for the columns in use."""
+
+    spaces: Spaces
+    settings: Sequence[Setting]
+    prior: Prior
+    seed: int
+
+    @abstractmethod
+    def _covariances(self, index: int) -> tuple[Precisions, Array]:
+        """The inverse scale matrices of one setting, and each class's degrees of freedom."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "mixture"}
+
+    def means(self, setting: Setting) -> MeanPosterior:
+        space = self.spaces[setting.view]
+        return MeanPosterior.of(space.moments, setting.mean_weight, self.prior.centres(space))
+
+    @cached_property
+    def mixture(self) -> Mixture:
+        parts = []
+        for index, setting in enumerate(self.settings):
+            space, means = self.spaces[setting.view], self.means(setting)
+            precisions, dof = self._covariances(index)
+            tail_dof = np.array([setting.tail_dof])
+            draws = Draws(
+                means.locations[:, None],
+                precisions,
+                means.variance,
+                dof,
+                tail_dof,
+                space.n_features,
+                means.centre_variance,
+            )
+            parts.append(Part(setting.weight, space, draws))
+        return Mixture(parts, self.seed)
+
+    def predictive(self, observed: Array | None = None) -> Mixture:
+        return self.mixture if observed is None else self.mixture.marginal(observed)
+
+    def populations(self, n_draws: int) -> list[Populations]:
+        rng = np.random.default_rng([self.seed, 1])
+        shares = shares_of(self.settings, n_draws)
+        return [
+            draw_populations(part, share, rng) for part, share in zip(self.mixture.parts, shares, strict=True)
+        ]
+
+
+def draw_populations(part: Part, size: int, rng: np.random.Generator) -> Populations:
+    """Parameters from `size` of a setting's draws, evenly spaced."""
+    space, chosen = part.space, np.arange(size) * part.draws.n_draws // size
+    means, roots = part.draws.parameters(chosen, rng)
+    tail_dof = part.draws.tail_dof[chosen % len(part.draws.tail_dof)]
+    return Populations(
+        space.centre + space.scale * means, space.scale[:, None] * roots, tail_dof, space.transform
+    )
+
+
+def left_out_students(
+    draws: Draws, departures: Departures, means: MeanPosterior, own: float, borrowed: float, tail_dof: float
+) -> tuple[Array, Array, Array]:
+    """Deviances and log peaks (class, draw, row) of rows left out, and the least share of a determinant kept.
+
+    A row weighs `own` in its class's closed-form scatter and `borrowed` in the others'.
+    """
+    precisions, p = draws.precisions, draws.n_features
+    deviances, log_peaks, kept = [], [], np.ones(len(departures.rows))
+    for k, dof in enumerate(combined_dof(draws.dof)):
+        group = slice(k % len(precisions.cells), k % len(precisions.cells) + 1)
+        matrices = Precisions(precisions.cells[group], precisions.log_dets[group])
+        share = np.where(departures.rows.codes == k, own, borrowed)
+        residuals = departures.residuals * np.sqrt(share)[:, None]
+        offsets, variance = departures.offsets(means, k)
+        vectors = (offsets, residuals, offsets + residuals) if own else (offsets,)
+        offset, *others = (matrices.quadratic(Points(vector), draws.n_draws)[0] / dof for vector in vectors)
+        residual, both = others or (np.zeros(1), offset)
+        log_det = p * np.log(dof) - matrices.log_dets.T
+        forms = offset, (both - offset - residual) / 2, residual
+        parts = downdated_student(
+            forms, log_det, dof, share * departures.dof_losses, variance, np.array(tail_dof), p
+        )
+        deviances.append(parts[0])
+        log_peaks.append(parts[1])
+        kept = np.minimum(kept, 1 - residual.max(axis=0))
+    return np.array(deviances), np.array(log_peaks), kept

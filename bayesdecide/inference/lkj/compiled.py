@@ -1,0 +1,121 @@
+"""The model's log density and gradient as machine code that nutpie can call, kept on disk.
+
+`nutpie.compile_pymc_model` fixes every shape and compiles anew in each process. Here Numba's disk cache holds
+one C callback per model for all shapes. PyMC is imported only while Numba types the callback, so only the
+first fit after an installation or upgrade pays for it.
+"""
+
+import hashlib
+from collections.abc import Callable, Mapping
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+from numba import types
+from numba.extending import overload
+from nutpie.compile_pymc import CompiledPyMCModel, address_as_void_pointer
+
+from bayesdecide.inference.lkj.coordinates import DATA_RANKS
+
+_DOUBLES = types.CPointer(types.double)
+_DENSITY_SIGNATURE = types.int64(types.uint64, _DOUBLES, _DOUBLES, _DOUBLES, types.voidptr)
+_COPY_SIGNATURE = types.int64(types.uint64, types.uint64, _DOUBLES, _DOUBLES, types.voidptr)
+_N_DATA = len(DATA_RANKS)
+# nutpie treats a positive status as a divergence and carries on.
+_OK, _DIVERGED = 0, 1
+
+
+def nutpie_model(partial: bool, data: Mapping[str, Any], size: int) -> CompiledPyMCModel:
+    """The compiled model bound to `data`. Its one variable, "point", is the sampled vector."""
+    arrays = {name: np.array(data[name], dtype=float, order="C") for name in DATA_RANKS}
+    table = np.array([[a.ctypes.data, *a.shape, 0, 0, 0][:4] for a in arrays.values()], dtype=np.int64)
+    return CompiledPyMCModel(
+        compiled_logp_func=density_callback(partial),
+        compiled_expand_func=_copy_callback(),
+        initial_point_func=lambda seed: np.random.default_rng(seed).normal(0, 0.5, size),
+        shared_data=arrays,  # Keeps the memory behind the table's addresses alive.
+        user_data=table,
+        n_expanded=size,
+        shape_info=(["point"], [slice(0, size)], [(size,)]),
+        _n_dim=size,
+        _shapes={"point": (size,)},
+        _coords={},
+        dims={},
+        shared_var_keys={},
+        logp_func=None,
+        expand_func=None,
+    )
+
+
+@cache
+def density_callback(partial: bool) -> Any:
+    """Load the callback from disk, or compile it."""
+
+    def callback(size: int, point: Any, gradient: Any, log_density: Any, table: Any) -> int:
+        try:
+            rows = numba.carray(table, (_N_DATA, 4), np.int64)
+            value, slope = _density(numba.carray(point, (size,)), rows, partial)
+        except Exception:  # A matrix that is singular to working precision.
+            return _DIVERGED
+        total = log_density[0] = value.item()
+        for i in range(len(slope)):
+            gradient[i] = slope[i]
+            total += slope[i]
+        return _OK if np.isfinite(total) else _DIVERGED
+
+    # Numba names the cache files after the function, and sees no change outside this file. A name of
+    # its own also keeps processes that compile different models at once from sharing an index.
+    callback.__qualname__ = f"{'partial' if partial else 'single'}_{_fingerprint()}"
+    return numba.cfunc(_DENSITY_SIGNATURE, cache=True)(callback)
+
+
+@cache
+def _copy_callback() -> Any:
+    def copy_point(size: int, expanded: int, point: Any, out: Any, table: Any) -> int:
+        for i in range(size):
+            out[i] = point[i]
+        return _OK
+
+    return numba.cfunc(_COPY_SIGNATURE, cache=True)(copy_point)
+
+
+def _fingerprint() -> str:
+    versions = [version(name) for name in ("pymc", "pytensor", "numpy", "scipy")]
+    source = Path(__file__).with_name("model.py").read_bytes()
+    return hashlib.sha256(source + repr((versions, DATA_RANKS)).encode()).hexdigest()[:16]
+
+
+def _density(point: Any, table: Any, partial: bool) -> Any:
+    raise TypeError("Only compiled code calls this; the overload below supplies its body.")
+
+
+@overload(_density, prefer_literal=True, strict=False)
+def _density_body(point: Any, table: Any, partial: Any) -> Callable[..., Any]:
+    return _compile_density(partial.literal_value)
+
+
+@cache
+def _compile_density(partial: bool) -> Callable[..., Any]:
+    import pytensor
+    from pytensor.graph import graph_replace
+
+    from bayesdecide.inference.lkj.model import build_model
+
+    model = build_model(partial)
+    (point,) = model.value_vars
+    inputs = {model[name]: model[name].type(name) for name in DATA_RANKS}
+    log_density = graph_replace(model.logp(), inputs, strict=False)
+    outputs = [log_density, pytensor.grad(log_density, point)]
+    function = pytensor.function([point, *inputs.values()], outputs, mode="NUMBA", on_unused_input="ignore")
+
+    # Numba cannot loop over arguments of different ranks, so the call is spelled out.
+    views = [
+        f"carray(pointer(table[{i}, 0]), ({''.join(f'table[{i}, {1 + axis}],' for axis in range(rank))}), double)"
+        for i, rank in enumerate(DATA_RANKS.values())
+    ]
+    names = {"carray": numba.carray, "pointer": address_as_void_pointer, "double": np.float64}
+    call = f"lambda point, table, partial: density(point, {', '.join(views)})"
+    return eval(call, names | {"density": function.vm.jit_fn, "__name__": __name__})

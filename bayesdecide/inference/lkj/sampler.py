@@ -1,0 +1,149 @@
+"""Run NUTS on a set of covariance problems until the convergence checks pass."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from bayesdecide.arrays import Array
+from bayesdecide.inference.lkj.coordinates import Coordinates, CovarianceProblem
+from bayesdecide.inference.lkj.diagnostics import Diagnostics
+from bayesdecide.predictive.precisions import pack, unpack
+from bayesdecide.progress import Progress
+
+# Tuning steps and target acceptance rate; a run that diverges moves to the next pair.
+CARE = [(75, 0.8), (200, 0.92), (400, 0.99)]
+# Chains that have not mixed run this many times as long, thinned where that would hold many draws.
+LENGTHS, MOST_DRAWS_KEPT = (1, 2, 4, 8), 1000
+
+
+@dataclass(frozen=True)
+class Job:
+    """Independent covariances that are sampled together, and the draws that each chain makes of them."""
+
+    problems: Sequence[CovarianceProblem]
+    n_draws: int
+
+
+@dataclass(frozen=True)
+class Run:
+    """Packed covariances (chain, draw, problem, cell), and where the sampler diverged (chain, draw)."""
+
+    covariances: Array
+    diverging: Array
+
+
+def sample_jobs(
+    jobs: Sequence[Job], chains: int, seed: int, progress: Progress, extend: bool
+) -> tuple[list[Run], Diagnostics]:
+    """Sample every job, with more care, and with `extend` for longer, where the checks ask for it."""
+    progress.start("Loading the sampler (the first fit after installing compiles it)")
+    from bayesdecide.inference.lkj.compiled import density_callback
+
+    for partial in {job.problems[0].is_partial for job in jobs}:
+        density_callback(partial)
+    rng, n_draws = np.random.default_rng(seed), sum(job.n_draws for job in jobs)
+    # Chains already fill the cores, and the matrices are small.
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        for length in LENGTHS:
+            growth = min(length, max(1, MOST_DRAWS_KEPT // n_draws))
+            progress.start("Sampling" if length == 1 else "Sampling further", n_draws * len(jobs[0].problems))
+            runs = [_run_job(job, chains, growth, length // growth, rng, progress) for job in jobs]
+            diagnostics = _diagnose(runs)
+            if diagnostics.has_mixed or not extend:
+                break
+    return runs, diagnostics
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def _run_job(
+    job: Job, chains: int, growth: int, thinning: int, rng: np.random.Generator, progress: Progress
+) -> Run:
+    covariances, diverging = [], np.zeros((chains, job.n_draws * growth), dtype=bool)
+    for problem in job.problems:
+        coordinates, start = Coordinates(problem), progress.done
+
+        def report(share: float, start: float = start) -> None:
+            progress.done = start + share * job.n_draws
+
+        for tune, target in CARE:
+            options = {"tune": tune * thinning, "target_accept": target, "seed": int(rng.integers(2**63))}
+            points, diverged = _nuts(
+                problem, coordinates, chains, job.n_draws * growth * thinning, report, options
+            )
+            if not diverged.any():
+                break
+        report(1)
+        kept = points[:, ::thinning]
+        covariances.append([pack(coordinates.covariances(chain)) for chain in kept])
+        diverging |= diverged.reshape(chains, -1, thinning).any(axis=-1)
+    return Run(np.moveaxis(np.array(covariances), 0, 2), diverging)
+
+
+def _nuts(
+    problem: CovarianceProblem,
+    coordinates: Coordinates,
+    chains: int,
+    draws: int,
+    report: Callable[[float], None],
+    options: dict[str, Any],
+) -> tuple[Array, Array]:
+    """Points (chain, draw, coordinate) and divergences (chain, draw)."""
+    from bayesdecide.inference.lkj.compiled import nutpie_model
+
+    model = nutpie_model(problem.is_partial, coordinates.data, coordinates.size)
+    trace = run_nutpie(model, report, draws=draws, chains=chains, return_raw_trace=True, **options)
+    positions, statistics = trace.get_arrow_trace()
+    import pyarrow
+
+    points = [pyarrow.array(chain.column("point")).flatten().to_numpy() for chain in positions]
+    diverged = [
+        pyarrow.array(chain.column("diverging")).to_numpy(zero_copy_only=False) for chain in statistics
+    ]
+    return np.array([chain.reshape(-1, coordinates.size)[-draws:] for chain in points]), np.array(diverged)[
+        :, -draws:
+    ]
+
+
+def run_nutpie(model: Any, report: Callable[[float], None], **options: Any) -> Any:
+    """`nutpie.sample`, except that Ctrl-C raises instead of returning partial chains."""
+    import nutpie
+
+    def on_progress(chains: Sequence[Any]) -> None:
+        report(sum(chain.finished_draws for chain in chains) / sum(chain.total_draws for chain in chains))
+
+    sampler = nutpie.sample(
+        model, blocking=False, progress_bar=False, progress_callback=on_progress, save_warmup=False, **options
+    )
+    try:
+        return sampler.wait()
+    except KeyboardInterrupt:
+        sampler.cancel()
+        raise
+
+
+def _diagnose(runs: Sequence[Run]) -> Diagnostics:
+    """Check every sd and correlation. Runs are standardised and joined, so each chain keeps its own order."""
+    joined = []
+    for run in runs:
+        p = unpack(run.covariances[0, 0, 0]).shape[-1]
+        rows, columns = np.tril_indices(p)
+        sd = np.sqrt(run.covariances[..., rows == columns])
+        values = run.covariances / (sd[..., rows] * sd[..., columns])
+        values[..., rows == columns] = np.log(sd)
+        values = values.reshape(*values.shape[:2], -1)
+        values -= values.mean(axis=(0, 1))
+        values /= (
+            np.sqrt(np.einsum("cdp,cdp->p", values, values) / (values.shape[0] * values.shape[1])) + 1e-300
+        )
+        joined.append(values.astype(np.float32))
+    return Diagnostics.of(np.concatenate(joined, axis=1), sum(run.diverging.sum() for run in runs))

@@ -1,0 +1,51 @@
+"""Class probabilities of new rows, from point estimates or from posterior draws.
+
+Arrays here put the class first and the row last, as (class, row) or (class, draw, row), since NumPy
+reduces fastest over a leading axis.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from bayesdecide.arrays import Array
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """All that `decide` needs of a block of rows.
+
+    Attributes
+    ----------
+    proba : (class, row)
+    typicality : (row,)
+    mc_error : (row,), or None for point estimates
+    replicates : (class, row, replicate), or None for point estimates
+        Equally weighted posterior draws of the class probabilities.
+    """
+
+    proba: Array
+    typicality: Array
+    mc_error: Array | None = None
+    replicates: Array | None = None
+
+
+class Predictive(Protocol):
+    """The distribution of a new row in each class."""
+
+    @property
+    def block_rows(self) -> int:
+        """How many rows to pass at a time, so that memory stays bounded."""
+
+    def marginal(self, observed: Array) -> Predictive:
+        """The same for rows that have only these cells. It takes whole rows, and ignores the others."""
+
+    def scores(self, values: Array, log_prevalence: Array) -> Array:
+        """Log class probabilities up to a constant per row, as (class, row)."""
+
+    def assess(self, values: Array, log_prevalence: Array, counts: Array | None) -> Assessment:
+        """Probabilities with their uncertainty. With `counts` the prevalence is uncertain too."""
+
+    def rows_from_uniforms(self, k: int, uniforms: Array) -> Array:
+        """Rows of class `k`, each from two more uniform numbers than there are features."""

@@ -1,0 +1,77 @@
+"""A stable estimate of the mean density over posterior draws, with its Monte Carlo error.
+
+The plain mean rests on a handful of draws when rows are few or the new row is unusual. So only a power
+b <= 1 of the density is averaged directly, the largest that keeps most draws effective. Under those weights a
+gamma distribution is fitted to the deviance, and the remaining power 1 - b is integrated in closed form. As
+the draws grow, b reaches 1 and the estimate becomes the plain mean.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesdecide.arrays import Array, log_softmax, softmax
+
+EFFECTIVE_SHARE = 0.7
+ENOUGH_EFFECTIVE_DRAWS = 2800
+BATCH_DRAWS, FEWEST_BATCHES, MOST_BATCHES = 32, 4, 32
+# Keeps the gamma's mean positive for a row at the very centre of a class.
+DEVIANCE_OFFSET = 1.0
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Log class probabilities (class, row) and the Monte Carlo variance of the probabilities."""
+
+    log_proba: Array
+    variance: Array | float = 0.0
+
+
+def average_densities(
+    deviances: Array, log_peaks: Array, log_prevalence: Array, weights: Array | None = None
+) -> Estimate:
+    """Average ``exp(log_peaks - deviances / 2)`` over draws and apply Bayes' rule.
+
+    `deviances` is (class, draw, row), and is overwritten. `weights` (draw, row) reweight the draws.
+    """
+    n_draws = deviances.shape[1]
+    if n_draws == 1:
+        return Estimate(log_softmax(log_prevalence[:, None] + log_peaks[:, 0] - deviances[:, 0] / 2, axis=0))
+    level = log_peaks.mean(axis=1, keepdims=True)
+    deviances -= 2 * (log_peaks - level)
+    least = deviances.min(axis=1, keepdims=True)
+    deviances -= least
+    needed = min(EFFECTIVE_SHARE * n_draws, ENOUGH_EFFECTIVE_DRAWS)
+    power = tempering_power(deviances, np.log(n_draws / needed))
+
+    # Consecutive draws form batches, so that the jackknife below allows for their autocorrelation.
+    n_batches = min(max(n_draws // BATCH_DRAWS, FEWEST_BATCHES), MOST_BATCHES, n_draws)
+    batches = np.arange(n_draws) * n_batches // n_draws == np.arange(n_batches)[:, None]
+    subsets = np.vstack([np.ones(n_draws), ~batches])
+    terms = deviances * (-power / 2)
+    np.exp(terms, out=terms)
+    if weights is not None:
+        terms *= weights
+    mass = np.maximum(subsets @ terms, 1e-300)
+    terms *= deviances
+    mean = subsets @ terms / mass
+    terms *= deviances
+    variance = np.maximum(subsets @ terms / mass - mean**2, 1e-12)
+
+    mean += least
+    positive_mean = np.maximum(mean, 0) + DEVIANCE_OFFSET
+    rate = positive_mean / variance
+    rest = (1 - power) / 2
+    remainder = rest * (positive_mean - mean) - positive_mean * rate * np.log1p(rest / rate)
+    scores = np.log(mass) + remainder + (level - power * least / 2 + log_prevalence[:, None, None])
+    return Estimate(
+        log_softmax(scores[:, 0], axis=0), (n_batches - 1) * softmax(scores[:, 1:], axis=0).var(axis=1)
+    )
+
+
+def tempering_power(deviances: Array, log_weight_variance: float) -> Array:
+    """The largest power of the density, up to 1, whose log has at most this variance over the draws."""
+    n_draws = deviances.shape[1]
+    mean = deviances.sum(axis=1) / n_draws
+    variance = np.einsum("kdn,kdn->kn", deviances, deviances) / n_draws - mean**2
+    return np.sqrt(4 * log_weight_variance / np.maximum(variance, 4 * log_weight_variance))[:, None]

@@ -1,0 +1,83 @@
+"""One Gaussian per class: the predictive of classical LDA and QDA."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import lapack
+from scipy.special import chdtrc, ndtri
+
+from bayesdecide.arrays import BLOCK_CELLS, Array, diagonal, softmax
+from bayesdecide.predictive import Assessment
+
+
+@dataclass(frozen=True, eq=False)
+class Gaussians:
+    """Means (class, feature), and upper-triangular covariance roots: one in all, or one per class."""
+
+    means: Array
+    roots: Array
+    observed: Array | slice = slice(None)
+
+    @property
+    def is_shared(self) -> bool:
+        return len(self.roots) == 1
+
+    @property
+    def covariances(self) -> Array:
+        return np.repeat(self.roots.mT @ self.roots, len(self.means) // len(self.roots), axis=0)
+
+    @property
+    def block_rows(self) -> int:
+        return max(256, BLOCK_CELLS // (len(self.means) if self.is_shared else self.means.size))
+
+    @cached_property
+    def log_dets(self) -> Array:
+        return 2 * np.log(np.abs(diagonal(self.roots))).sum(axis=1)
+
+    @cached_property
+    def whiteners(self) -> Array:
+        """Matrices that turn a class's offsets, as columns, into independent standard normals."""
+        return np.array([lapack.dtrtri(root)[0].T for root in self.roots])
+
+    @cached_property
+    def _white_means(self) -> Array:
+        return self.whiteners @ (self.means - self.means[0])[:, :, None]
+
+    @cached_property
+    def _linear_terms(self) -> tuple[Array, Array]:
+        """With a shared covariance, the log density ratio of each class to the first."""
+        slopes = self._white_means[:, :, 0] @ self.whiteners[0]
+        return slopes, -(slopes * (self.means + self.means[0])).sum(axis=1) / 2
+
+    def marginal(self, observed: Array) -> Gaussians:
+        return Gaussians(
+            self.means[:, observed], np.linalg.qr(self.roots[:, :, observed], mode="r"), observed
+        )
+
+    def distances(self, values: Array) -> Array:
+        """Squared Mahalanobis distances, as (class, row)."""
+        offsets = (values[:, self.observed] - self.means[0]).T
+        if self.is_shared:
+            white = self.whiteners[0] @ offsets
+            return np.array([((white - mean) ** 2).sum(axis=0) for mean in self._white_means])
+        white = (self.whiteners.reshape(-1, len(offsets)) @ offsets).reshape(len(self.means), *offsets.shape)
+        white -= self._white_means
+        return np.einsum("kpn,kpn->kn", white, white)
+
+    def scores(self, values: Array, log_prevalence: Array) -> Array:
+        if not self.is_shared:
+            return (log_prevalence - self.log_dets / 2)[:, None] - self.distances(values) / 2
+        slopes, constants = self._linear_terms
+        scores = slopes @ values[:, self.observed].T
+        scores += (constants + log_prevalence)[:, None]
+        return scores
+
+    def assess(self, values: Array, log_prevalence: Array, counts: Array | None) -> Assessment:
+        typicality = chdtrc(self.means.shape[1], self.distances(values).min(axis=0))
+        return Assessment(softmax(self.scores(values, log_prevalence), axis=0), typicality)
+
+    def rows_from_uniforms(self, k: int, uniforms: Array) -> Array:
+        return self.means[k] + ndtri(uniforms[:, :-2]) @ self.roots[k % len(self.roots)]

@@ -1,0 +1,152 @@
+"""The posterior predictive: Bayes' rule under each setting, then the mean over settings."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.special import fdtrc
+
+from bayesdecide.arrays import Array, log_sum_exp, softmax
+from bayesdecide.predictive import Assessment
+from bayesdecide.predictive.averaging import Estimate, average_densities
+from bayesdecide.predictive.draws import Draws
+from bayesdecide.predictive.precisions import Points
+from bayesdecide.predictive.replicates import Replicator
+from bayesdecide.predictive.student import combined_dof
+from bayesdecide.preparation.space import Space
+
+N_REPLICATES = 480
+# Every row meets an eighth of the draws. One whose error is then above this, scaled to 500 draws, meets all.
+FIRST_PASS_SHARE, FIRST_PASS_ERROR, FEWEST_FIRST_DRAWS = 8, 0.003, 32
+
+
+@dataclass(frozen=True)
+class Part:
+    """One setting's weight, coordinates and draws."""
+
+    weight: float
+    space: Space
+    draws: Draws
+
+    @property
+    def first_draws(self) -> int:
+        return min(self.draws.n_draws, max(self.draws.n_draws // FIRST_PASS_SHARE, FEWEST_FIRST_DRAWS))
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    """Settings with their draws. `observed` marks the cells that rows have, where they lack some."""
+
+    parts: Sequence[Part]
+    seed: int
+    observed: Array | None = None
+
+    @property
+    def block_rows(self) -> int:
+        draws, space = self.parts[0].draws, self.parts[0].space
+        n_classes, _, size = draws.locations.shape
+        products = size**2 // 16 if draws.n_draws > 1 else space.n_features // 4
+        cells = max(n_classes * max(N_REPLICATES // 8, *(part.first_draws for part in self.parts)), products)
+        return max(16, 2**17 // cells)
+
+    def marginal(self, observed: Array) -> Mixture:
+        holes = np.flatnonzero(~observed)
+        return Mixture(
+            [replace(part, draws=part.draws.without(holes)) for part in self.parts], self.seed, observed
+        )
+
+    def project(self, values: Array) -> dict[Space, Points]:
+        """The rows in each setting's coordinates."""
+        points = {}
+        for space in {part.space for part in self.parts}:
+            if self.observed is None:
+                coordinates = space.project(values)
+            elif space.n_features < values.shape[1]:
+                coordinates = space.project(values[:, self.observed])
+            else:
+                coordinates = np.where(self.observed, space.project(values), 0)
+            points[space] = Points(coordinates)
+        return points
+
+    def scores(self, values: Array, log_prevalence: Array) -> Array:
+        first = [estimate for _, estimate in self._estimates(values, log_prevalence, all_draws=False)]
+        return self._refine(values, log_prevalence, first)[0]
+
+    def assess(self, values: Array, log_prevalence: Array, counts: Array | None) -> Assessment:
+        first, replicates, spreads = [], [], []
+        passes = self._estimates(values, log_prevalence, all_draws=False)
+        for replicate, (distances, estimate) in zip(self._replicators, passes, strict=True):
+            first.append(estimate)
+            replicates.append(replicate(distances, np.exp(estimate.log_proba), log_prevalence, counts))
+            spreads.append(_distance_spread(replicate.draws, distances))
+        log_proba, error = self._refine(values, log_prevalence, first)
+        all_replicates = np.concatenate(replicates, axis=-1, dtype=np.float32)
+        return Assessment(softmax(log_proba, axis=0), self._typicality(spreads), error, all_replicates)
+
+    def combine(self, estimates: Sequence[Estimate]) -> tuple[Array, Array]:
+        """Log probabilities (class, row) over all settings, and each row's largest Monte Carlo error."""
+        log_probas = np.array([estimate.log_proba for estimate in estimates])
+        log_proba = log_sum_exp(log_probas + np.log(self.weights)[:, None, None], axis=0)[0]
+        variances = (
+            weight**2 * estimate.variance for weight, estimate in zip(self.weights, estimates, strict=True)
+        )
+        return log_proba, np.sqrt(sum(variances, np.zeros_like(log_proba)).max(axis=0))
+
+    def rows_from_uniforms(self, k: int, uniforms: Array) -> Array:
+        rows = np.empty((len(uniforms), uniforms.shape[1] - 2))
+        edges = np.append(0, self.weights.cumsum())
+        chosen = edges[1:-1].searchsorted(uniforms[:, -1])
+        for i, part in enumerate(self.parts):
+            own = uniforms[chosen == i]
+            own[:, -1] = (own[:, -1] - edges[i]) / part.weight
+            rows[chosen == i] = part.space.restore(part.draws.rows_from_uniforms(k, own))
+        return rows
+
+    @cached_property
+    def weights(self) -> Array:
+        return np.array([part.weight for part in self.parts])
+
+    @cached_property
+    def _replicators(self) -> list[Replicator]:
+        rng = np.random.default_rng(self.seed)
+        return [Replicator(part.draws, round(N_REPLICATES * part.weight), rng) for part in self.parts]
+
+    def _estimates(
+        self, values: Array, log_prevalence: Array, all_draws: bool
+    ) -> Iterator[tuple[Array, Estimate]]:
+        points = self.project(values)
+        for part in self.parts:
+            draws, n_draws = part.draws, part.draws.n_draws if all_draws else part.first_draws
+            distances = draws.distances(points[part.space], n_draws)
+            yield (
+                distances,
+                average_densities(draws.deviances(distances), draws.log_peaks[:, :n_draws], log_prevalence),
+            )
+
+    def _refine(self, values: Array, log_prevalence: Array, first: Sequence[Estimate]) -> tuple[Array, Array]:
+        log_proba, error = self.combine(first)
+        n_first = sum(part.first_draws for part in self.parts)
+        unsure = np.flatnonzero(error > FIRST_PASS_ERROR * np.sqrt(500 / n_first))
+        step = max(16, self.block_rows // 4)
+        for rows in np.split(unsure, np.arange(step, len(unsure), step)) if len(unsure) else []:
+            passes = self._estimates(values[rows], log_prevalence, all_draws=True)
+            log_proba[:, rows], error[rows] = self.combine([estimate for _, estimate in passes])
+        return log_proba, error
+
+    def _typicality(self, spreads: Sequence[tuple[Array, Array]]) -> Array:
+        """The tail probability of each row's distance, in the class that is nearest over all settings."""
+        distances, dofs = (np.array(arrays) for arrays in zip(*spreads, strict=True))
+        nearest = np.tensordot(self.weights, np.log1p(distances), axes=1).argmin(axis=0)
+        rows, p = np.arange(len(nearest)), self.parts[0].draws.n_features
+        return np.minimum(self.weights @ fdtrc(p, dofs[:, nearest, rows], distances[:, nearest, rows] / p), 1)
+
+
+def _distance_spread(draws: Draws, distances: Array) -> tuple[Array, Array]:
+    """Mean distance over draws, and the degrees of freedom of an F distribution that allows for its spread."""
+    mean = distances.mean(axis=1) + 1e-100
+    square = np.einsum("kdn,kdn->kn", distances, distances) / distances.shape[1]
+    dof = combined_dof(draws.predictive_dof.mean(axis=1), 2 / np.maximum(square / mean**2 - 1, 1e-12))
+    return mean / (1 + draws.mean_variance[:, None]), np.minimum(dof, 1e7)

@@ -1,0 +1,29 @@
+"""The multivariate Student-t density, in parts. Infinite degrees of freedom give the Gaussian."""
+
+import numpy as np
+from scipy.special import betaln, gammaln
+
+from bayesdecide.arrays import Array
+
+# Stands in for infinity, where formulas need a number.
+GAUSSIAN_DOF = 1e12
+
+
+def combined_dof(*dofs: Array | float) -> Array:
+    """The degrees of freedom of several random scale factors at once: the variances of their logs add."""
+    return 1 / np.maximum(sum(1 / np.asarray(dof, dtype=float) for dof in dofs), 1 / GAUSSIAN_DOF)
+
+
+def log_constant(dof: Array, p: int) -> Array:
+    """The log density at the centre, for a scale matrix of determinant 1."""
+    return gammaln(p / 2) - betaln(dof / 2, p / 2) - p / 2 * np.log(np.pi * dof)
+
+
+def deviance(distances: Array, dof: Array, p: int) -> Array:
+    """Minus twice the log density at these squared distances, relative to the centre. A new array."""
+    if np.min(dof) >= GAUSSIAN_DOF / 2:
+        return distances.copy()
+    result = distances * (1 / dof)
+    np.log1p(result, out=result)
+    result *= dof + p
+    return result

@@ -1,0 +1,1 @@
+"""From the rows as given to moments that inference can use."""
