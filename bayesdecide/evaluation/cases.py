@@ -23,7 +23,7 @@ class Labels:
     classes : tuple
         The labels, sorted.
     codes : (row,)
-        Positions in `classes`; -1 marks a row with no label, which is neither fitted nor scored.
+        Positions in `classes`; -1 marks a row with no label or no measurement, which is left out.
     subjects : (row,)
         Rows of one subject share a number. Without groups every row is its own subject.
     index : the name of each row
@@ -40,14 +40,18 @@ class Labels:
     def read(cls, y: Any, groups: Any = None, *, table: Any = None, classes: Any = None) -> Labels:
         """Code `y` and `groups`, which must be as long as `table`."""
         n_rows = len(y if table is None else table)
-        codes, found = pd.factorize(_column(y, "y", n_rows), sort=True)
+        values = _column(y, "y", n_rows)
+        usable = np.ones(n_rows, dtype=bool)
+        for reason, unusable in [("no label", pd.isna(values)), ("no measurement", _is_empty(table))]:
+            if count := int(np.count_nonzero(usable & unusable)):
+                warn(f"Left out {counted(count, 'row')} with {reason}.")
+                usable &= ~unusable
+        codes, found = pd.factorize(pd.Series(values, dtype=object).where(usable).to_numpy(), sort=True)
         labels = plain_labels(found if classes is None else classes)
         if classes is not None:
             codes = np.array([*(class_position(label, labels) for label in found), -1])[codes]
         if len(labels) < 2:
             raise ValueError(f"Scores need at least two classes, but y holds {listed(labels) or 'none'}.")
-        if unlabelled := int((codes < 0).sum()):
-            warn(f"Left out {counted(unlabelled, 'row')} with no label.")
         named = next((part for part in (table, y) if isinstance(part, pd.DataFrame | pd.Series)), None)
         index = pd.RangeIndex(n_rows) if named is None else named.index
         subjects = np.arange(n_rows) if groups is None else pd.factorize(_column(groups, "groups", n_rows))[0]
@@ -57,7 +61,7 @@ class Labels:
 
     @property
     def rows(self) -> Array:
-        """Positions of the rows that have a label."""
+        """Positions of the rows in use."""
         return np.flatnonzero(self.codes >= 0)
 
     @property
@@ -106,6 +110,12 @@ def take_rows(X: Any, rows: Array) -> Any:
     if isinstance(X, pd.DataFrame | pd.Series):
         return X.iloc[rows]
     return X[rows] if hasattr(X, "shape") else np.asarray(X)[rows]
+
+
+def _is_empty(table: Any) -> Any:
+    """Whether each row of a table has no value at all."""
+    missing = np.asarray(pd.isna(table if isinstance(table, pd.DataFrame) else np.asarray(table)))
+    return missing.all(axis=1) if missing.ndim == 2 else False
 
 
 def _column(values: Any, name: str, n_rows: int) -> Array:

@@ -1,7 +1,7 @@
 """The classical tables of discriminant analysis, as SPSS and SAS print them.
 
-All are computed from a fitted estimator's class moments, on the model's scale: the features' own
-units unless a power transform is in use. The p-values assume Gaussian classes.
+All are computed from a fitted estimator's class moments, in the features' own units.
+The p-values assume Gaussian classes.
 """
 
 from typing import Any
@@ -10,48 +10,48 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import solve_triangular
 from scipy.special import chdtrc, fdtrc
-from sklearn.utils.validation import check_is_fitted
 
 from bayesdecide.arrays import Array
+from bayesdecide.estimators.base import Discriminant
 from bayesdecide.messages import counted, quoted
 from bayesdecide.moments import Moments
+from bayesdecide.preparation.rows import patterns
 
 # A column whose own part is a smaller share of its spread than this is a combination of the others.
 _LEAST_PIVOT = 1e-7
 
 
-def mahalanobis_distances(model: Any, X: Any = None, *, squared: bool = False) -> pd.DataFrame:
+def mahalanobis_distances(model: Discriminant, X: Any = None, *, squared: bool = False) -> pd.DataFrame:
     """Distances between the class means, or from each row of `X` to each class mean.
 
     They use the pooled covariance with the unbiased divisor. A row with missing values is measured on
     the features that it has.
     """
-    moments, classes = _moments(model), pd.Index(model.classes_, name="class")
+    moments, classes = model.moments_, pd.Index(model.classes_, name="class")
     root = _within_root(moments) / np.sqrt(moments.counts.sum() - moments.n_classes)
-    rows = moments.means if X is None else np.asarray(model.to_model_scale(X))
-    patterns, pattern = np.unique(~np.isnan(rows), axis=0, return_inverse=True)
+    rows = moments.means if X is None else model.used_values(X)
     squares = np.full((len(rows), len(classes)), np.nan)
-    for position, seen in enumerate(patterns):
+    for members, seen in patterns(rows):
         if seen.any():
-            members, part = np.flatnonzero(pattern == position), np.linalg.qr(root[:, seen], mode="r")
+            part = np.linalg.qr(root[:, seen], mode="r")
             for k, mean in enumerate(moments.means):
                 squares[members, k] = (_whiten(part, (rows[members] - mean)[:, seen]) ** 2).sum(axis=1)
     index = classes if X is None else X.index if isinstance(X, pd.DataFrame) else None
     return pd.DataFrame(squares if squared else np.sqrt(squares), index=index, columns=classes)
 
 
-def wilks_lambda(model: Any) -> pd.DataFrame:
+def wilks_lambda(model: Discriminant) -> pd.DataFrame:
     """Tests that the class means differ, a row per canonical function.
 
     Each row has the function's `eigenvalue`, `share` and `canonical_correlation`, and tests it together
     with all later ones: `wilks_lambda` with Bartlett's `chi_square`, `df` and `p_value`.
     The first row is therefore the overall test.
     """
-    moments = _moments(model)
+    moments = model.moments_
     n_classes, n_features = moments.means.shape
     earlier = np.arange(min(n_classes - 1, n_features))
-    between = _whiten(_within_root(moments), moments.between_factor())
-    eigenvalues = np.linalg.svd(between, compute_uv=False)[earlier] ** 2
+    _within_root(moments)  # Refuses a singular covariance, which `canonical_` would regularise.
+    eigenvalues = model.canonical_.eigenvalues
     minus_log_lambda = np.cumsum(np.log1p(eigenvalues)[::-1])[::-1]
     chi_square = (moments.counts.sum() - 1 - (n_features + n_classes) / 2) * minus_log_lambda
     df = (n_features - earlier) * (n_classes - 1 - earlier)
@@ -67,12 +67,12 @@ def wilks_lambda(model: Any) -> pd.DataFrame:
     return pd.DataFrame(table, index=pd.Index(earlier + 1, name="function"))
 
 
-def box_m(model: Any) -> pd.Series:
+def box_m(model: Discriminant) -> pd.Series:
     """Box's test that the classes share one covariance: `M`, `chi_square`, `df` and `p_value`.
 
     It also rejects for heavy tails, so choose between LDA and QDA with `compare`, not with this.
     """
-    moments = _moments(model)
+    moments = model.moments_
     n_classes, n_features = moments.means.shape
     degrees = moments.counts - 1
     roots = [
@@ -90,14 +90,14 @@ def box_m(model: Any) -> pd.Series:
     return pd.Series({"M": m, "chi_square": chi_square, "df": df, "p_value": chdtrc(df, chi_square)})
 
 
-def feature_importance(model: Any) -> pd.DataFrame:
+def feature_importance(model: Discriminant) -> pd.DataFrame:
     """Which features separate the classes, the most important first.
 
     `f_alone` and `p_alone` test a feature by itself (one-way ANOVA). `partial_lambda`, `f_to_remove` and
     `p_to_remove` test what it adds to all the others; they are NaN when there are too few rows for that.
     The p-values are not adjusted for the number of features.
     """
-    moments = _moments(model)
+    moments = model.moments_
     between, df_between = moments.between_factor(), moments.n_classes - 1
     df_within = moments.counts.sum() - moments.n_classes
     with np.errstate(divide="ignore"):
@@ -120,11 +120,6 @@ def feature_importance(model: Any) -> pd.DataFrame:
     }
     frame = pd.DataFrame(table, index=pd.Index(model.features_, name="feature"))
     return frame.sort_values(["f_to_remove", "f_alone"], ascending=False)
-
-
-def _moments(model: Any) -> Moments:
-    check_is_fitted(model)
-    return model.moments_
 
 
 def _within_root(moments: Moments) -> Array:

@@ -1,10 +1,11 @@
 """Fit any scikit-learn classifier and get its probabilities at a stated prevalence."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.class_weight import compute_class_weight
@@ -12,6 +13,9 @@ from sklearn.utils.class_weight import compute_class_weight
 from bayesdecide.arrays import Array
 from bayesdecide.decision import label_array, reweight
 from bayesdecide.decision.labels import plain_labels
+from bayesdecide.estimators import CustomDiscriminant
+from bayesdecide.estimators.base import Discriminant
+from bayesdecide.estimators.features import Schema
 from bayesdecide.evaluation.cases import class_position
 
 
@@ -42,6 +46,11 @@ def attempt(compute: Callable[..., Array], *arguments: Any) -> Attempt:
 
 def unfitted_copy(estimator: Any, seed: int) -> Any:
     """A clone with no seed left open, which gives the same numbers in any process."""
+    if isinstance(last := last_step(estimator), CustomDiscriminant) and not callable(last.model):
+        raise ValueError(
+            "A ready PyMC model holds all the rows, so none can be held out. "
+            "Give CustomDiscriminant a function model(X, codes) that builds it."
+        )
     model = clone(estimator)
     settings = model.get_params()
     unseeded = [
@@ -50,13 +59,25 @@ def unfitted_copy(estimator: Any, seed: int) -> Any:
     return model.set_params(**dict.fromkeys(unseeded, seed))
 
 
+def table_for(models: Iterable[Any], X: Any) -> Any:
+    """The table as numbers if only this package's estimators will read it, and otherwise as it is.
+
+    Read whole, a faulty cell is named by its own row, and a text column has one coding in every fold.
+    """
+    if not all(isinstance(model, Discriminant) for model in models):
+        return X
+    schema, values = Schema.learn(X)
+    schema.find_holes(values, X)
+    return pd.DataFrame(values, columns=schema.names) if schema.named else values
+
+
 def fit_and_predict(
     estimator: Any, X_train: Any, y_train: Array, X_test: Any, classes: tuple[Any, ...], prevalence: Array
 ) -> Array:
     """Fit a clone, and give (test row, class) probabilities at `prevalence`."""
     model = clone(estimator)
     labels, counts = np.unique(y_train, return_counts=True)
-    if len(labels) < len(classes) and is_discriminant(last := last_step(model)):
+    if len(labels) < len(classes) and isinstance(last := last_step(model), Discriminant):
         # Neither changes the fit, and both would name the class that these rows lack.
         last.set_params(costs=None, prevalence=None)
     if not hasattr(model, "predict_proba"):
@@ -77,7 +98,7 @@ def proba_at(model: Any, X: Any, classes: tuple[Any, ...], prevalence: Array, co
     columns = [class_position(label, classes) for label in plain_labels(model.classes_)]
     wanted = prevalence[columns] / prevalence[columns].sum()
     model, X = final_classifier(model, X)
-    if is_discriminant(model):
+    if isinstance(model, Discriminant):
         known = model.predict_proba(X, prevalence=wanted)
     else:
         known = np.asarray(model.predict_proba(X), dtype=float)
@@ -92,7 +113,7 @@ def proba_at(model: Any, X: Any, classes: tuple[Any, ...], prevalence: Array, co
 
 def assumed_prevalence(model: Any, counts: Any) -> Array:
     """The class probabilities that are built into a fitted classifier's probabilities."""
-    for name in ("prevalence_", "priors_", "class_prior_"):
+    for name in ("priors_", "class_prior_"):
         if hasattr(model, name):
             return np.asarray(getattr(model, name), dtype=float)
     if hasattr(model, "class_log_prior_"):
@@ -127,14 +148,9 @@ def last_step(estimator: Any) -> Any:
     return last_step(estimator.estimator) if hasattr(estimator, "refit") else estimator
 
 
-def is_discriminant(model: Any) -> bool:
-    """Whether this is one of this package's estimators, which take a prevalence at prediction."""
-    return hasattr(model, "loo_proba")
-
-
 def own_stakes(estimator: Any, costs: Any, prevalence: Any) -> tuple[Any, Any]:
     """The given costs and prevalence, or else those that the estimator was set up with."""
     last = last_step(getattr(estimator, "best_estimator_", estimator))
-    if not is_discriminant(last):
+    if not isinstance(last, Discriminant):
         return costs, prevalence
     return last.costs if costs is None else costs, last.prevalence if prevalence is None else prevalence

@@ -128,7 +128,7 @@ class Comparison(Printable):
 
     @cached_property
     def chance(self) -> pd.DataFrame:
-        """One-sided tests of cost and Brier score against using no feature, adjusted all together."""
+        """One-sided tests of cost and AUC against using no feature, adjusted all together."""
         return against_chance(self.results, self.design)
 
     @property

@@ -6,7 +6,8 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from bayesdecide.evaluation.intervals import holm
+from bayesdecide.evaluation.diagnostic import share_below
+from bayesdecide.evaluation.intervals import Uncertainty, case_weights, holm
 from bayesdecide.evaluation.methods import matched_pairs
 from bayesdecide.evaluation.result import Design, Evaluation
 
@@ -35,20 +36,16 @@ def paired_differences(results: Mapping[str, Evaluation], level: float) -> pd.Da
 
 
 def against_chance(results: Mapping[str, Evaluation], design: Design) -> pd.DataFrame:
-    """Cost and Brier score of each method less those of knowing only the prevalence."""
-    chance = chance_rule(design)
-    table = pd.DataFrame(
-        [
-            (name, *_contrast(result, chance, score))
-            for name, result in results.items()
-            for score in ("cost", "brier")
-        ],
-        columns=["method", *_COLUMNS],
-    )
+    """One-sided tests that each method costs less than `chance_rule`, and has an AUC above one half."""
+    chance, rows = chance_rule(design), []
+    for name, result in results.items():
+        rows += [(name, *_contrast(result, chance, "cost")), (name, *_ranking(result))]
+    table = pd.DataFrame(rows, columns=["method", *_COLUMNS])
+    improved = (table["difference"] * np.where(table["score"] == "auc", 1, -1)) > 0
     halves = table["p_value"] / 2
-    table["p_value"] = halves.where(table["difference"] < 0, 1 - halves)
+    table["p_value"] = halves.where(improved, 1 - halves)
     table["p_adjusted"] = holm(table["p_value"].to_numpy())
-    table["better_than_chance"] = (table["p_adjusted"] < 1 - design.level) & (table["difference"] < 0)
+    table["better_than_chance"] = (table["p_adjusted"] < 1 - design.level) & improved
     return table
 
 
@@ -59,6 +56,24 @@ def chance_rule(design: Design) -> Evaluation:
 
 def _contrast(first: Evaluation, second: Evaluation, score: str) -> tuple[str, float, float, float, float]:
     one, other = first.losses[score], second.losses[score]
-    spans = np.maximum(one.most, other.most) - one.least
-    interval, p_value = first.design.uncertainty.difference(one.values - other.values, spans)
+    gaps, spans = one.values - other.values, np.maximum(one.most, other.most) - one.least
+    if score == "brier":
+        # It is bounded and differs a little on every row, so the widest gap seen says more than its range.
+        spans = np.full(len(spans), np.abs(gaps[first.weights > 0]).max())
+    interval, p_value = first.design.uncertainty.difference(gaps, spans)
     return score, *interval, p_value
+
+
+def _ranking(result: Evaluation) -> tuple[str, float, float, float, float]:
+    """The mean over classes of the AUC against the other classes, less one half, by a t test on ranks.
+
+    Unlike cost and log loss, it sees information in the features whatever the costs and the calibration.
+    """
+    design, present = result.design, result.prevalence > 0
+    weights = case_weights(result.truth, present / present.sum(), design.rows)
+    ranks = np.column_stack([share_below(column, weights) for column in result.proba.T])
+    scale = present.sum() / max(int(present.sum()) - 1, 1)
+    gaps = scale * (ranks[np.arange(len(ranks)), result.truth] - 0.5)
+    balanced = Uncertainty(result.truth, design.uncertainty.subjects, weights, design.inflation, design.level)
+    interval, p_value = balanced.difference(gaps, np.full(len(present), 0.5))
+    return "auc", *interval, p_value

@@ -64,9 +64,8 @@ def _auc(uncertainty: Uncertainty, score: Array, is_positive: Array) -> Interval
     totals = np.where(is_positive, weights @ is_positive, weights @ ~is_positive)
     if not totals.all():
         return UNDEFINED
-    ranks = np.unique(score, return_inverse=True)[1]
     negatives_below, positives_below = (
-        _share_below(ranks, weights * side) for side in (~is_positive, is_positive)
+        share_below(score, weights * side) for side in (~is_positive, is_positive)
     )
     placements = np.where(is_positive, negatives_below, 1 - positives_below)
     area = float((weights * placements / totals)[is_positive].sum())
@@ -78,7 +77,8 @@ def _auc(uncertainty: Uncertainty, score: Array, is_positive: Array) -> Interval
     return uncertainty.wilson(area, size)
 
 
-def _share_below(ranks: Array, weights: Array) -> Array:
-    """For each row, the share of the weight at lower ranks, with half of any tie."""
+def share_below(score: Array, weights: Array) -> Array:
+    """For each row, the share of the weight at lower scores, with half of any tie."""
+    ranks = np.unique(score, return_inverse=True)[1]
     mass = np.bincount(ranks, weights) / weights.sum()
     return (np.cumsum(mass) - mass / 2)[ranks]

@@ -1,7 +1,6 @@
-"""Results that print in a terminal and in a notebook from one description, and progress bars."""
+"""Results that print in a terminal and in a notebook from one description."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
 from html import escape
 from math import isnan
 from textwrap import fill
@@ -26,19 +25,6 @@ class Printable(ABC):
         body = "\n".join(_as_html(block) for block in self._blocks() if len(block))
         # The classes keep a notebook from typesetting a label such as $a_b$.
         return f'<div class="tex2jax_ignore mathjax_ignore">\n{body}\n</div>'
-
-
-def tracked[T](items: Iterable[T], total: int, description: str, progress: bool) -> Iterable[T]:
-    """Pass the items through, with a progress bar on standard error if that is a terminal or a notebook."""
-    if not progress:
-        return items
-    from rich import markup
-    from rich.console import Console
-    from rich.progress import track
-
-    console = Console(stderr=True)
-    hidden = not (console.is_terminal or console.is_jupyter)
-    return track(items, markup.escape(description), total, console=console, transient=True, disable=hidden)
 
 
 def number(value: float) -> str:

@@ -55,7 +55,8 @@ class Uncertainty:
     def loss(self, values: Array, least: Array, most: Array) -> Interval:
         """A mean loss that lies between `least` and `most` in each class, by Fay and Feuer's gamma interval.
 
-        Its upper end allows for one more bad case than was seen, so it is never a point.
+        Its upper end allows for one more bad case than was seen, and its lower end for half a case of
+        doubt, so it is never a point.
         """
         floor = float(self.weights @ least[self.truth])
         excess = max(float(self.weights @ values) - floor, 0)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from bayesdecide.estimators import BayesianDiscriminant, ConjugateDiscriminant, PluginDiscriminant
 from bayesdecide.evaluation.classifiers import last_step
 from bayesdecide.messages import listed, quoted
 
@@ -11,7 +12,7 @@ class Method(NamedTuple):
     """A built-in method; `matches` is the plug-in method from which it differs only by averaging."""
 
     description: str
-    estimator: str
+    estimator: type
     settings: dict[str, Any]
     matches: str | None = None
 
@@ -19,31 +20,31 @@ class Method(NamedTuple):
 _GAUSSIAN_LKJ = {"power_transform": False, "heavy_tails": False, "progress": False}
 
 METHODS = {
-    "plugin-lda": Method("classical LDA", "PluginDiscriminant", {"covariance": "shared"}),
-    "plugin-qda": Method("classical QDA", "PluginDiscriminant", {"covariance": "separate"}),
+    "plugin-lda": Method("classical LDA", PluginDiscriminant, {"covariance": "shared"}),
+    "plugin-qda": Method("classical QDA", PluginDiscriminant, {"covariance": "separate"}),
     "predictive-lda": Method(
         "LDA averaged over its parameters under the reference prior",
-        "ConjugateDiscriminant",
+        ConjugateDiscriminant,
         {"covariance": "shared", "prior": "reference"},
         "plugin-lda",
     ),
     "predictive-qda": Method(
         "QDA averaged over its parameters under the reference prior",
-        "ConjugateDiscriminant",
+        ConjugateDiscriminant,
         {"covariance": "separate", "prior": "reference"},
         "plugin-qda",
     ),
-    "conjugate": Method("the conjugate model with learned priors", "ConjugateDiscriminant", {}),
-    "lkj": Method("the LKJ model with learned priors", "BayesianDiscriminant", {"progress": False}),
+    "conjugate": Method("the conjugate model with learned priors", ConjugateDiscriminant, {}),
+    "lkj": Method("the LKJ model with learned priors", BayesianDiscriminant, {"progress": False}),
     "lkj-lda": Method(
         "Gaussian LDA under the LKJ prior",
-        "BayesianDiscriminant",
+        BayesianDiscriminant,
         {"covariance": "shared"} | _GAUSSIAN_LKJ,
         "plugin-lda",
     ),
     "lkj-qda": Method(
         "Gaussian QDA under the LKJ prior",
-        "BayesianDiscriminant",
+        BayesianDiscriminant,
         {"covariance": "separate"} | _GAUSSIAN_LKJ,
         "plugin-qda",
     ),
@@ -90,6 +91,4 @@ def _build(method: Any) -> Any:
         raise ValueError(
             f"Unknown method {quoted(method)}. Give a classifier instance or one of {listed(METHODS)}."
         )
-    from bayesdecide import estimators
-
-    return getattr(estimators, METHODS[method].estimator)(**METHODS[method].settings)
+    return METHODS[method].estimator(**METHODS[method].settings)

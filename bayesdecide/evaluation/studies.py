@@ -1,5 +1,6 @@
 """Learning curves: the cost of each method against the size of its training sample."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,14 +12,14 @@ from joblib import hash as digest
 
 from bayesdecide.evaluation.cases import Labels, Stakes
 from bayesdecide.evaluation.checkpoint import Checkpoint, Records
-from bayesdecide.evaluation.classifiers import attempt, fit_and_predict, own_stakes, unfitted_copy
-from bayesdecide.evaluation.display import tracked
+from bayesdecide.evaluation.classifiers import attempt, fit_and_predict, own_stakes, table_for, unfitted_copy
 from bayesdecide.evaluation.folds import check_count, fixed_seed
 from bayesdecide.evaluation.intervals import case_weights, check_level
 from bayesdecide.evaluation.methods import choose_methods
 from bayesdecide.evaluation.populations import Simulations, Split, Subsamples
 from bayesdecide.evaluation.scores import losses
 from bayesdecide.evaluation.study_result import Study
+from bayesdecide.progress import Progress
 
 STUDY_METHODS = ("plugin-lda", "plugin-qda", "conjugate")
 
@@ -65,12 +66,12 @@ def study(
     groups, level, random_state, progress
         As in `evaluate`.
     """
-    source = _source(X, y, groups, population)
+    chosen = choose_methods(STUDY_METHODS if methods is None else methods, extra, exclude)
+    source = _source(X, y, groups, population, chosen.values())
     stakes = Stakes.parse(*own_stakes(population, costs, prevalence), source.classes, source.counts)
     if population is not None and own_stakes(population, costs, prevalence)[1] is None:
         stakes = replace(stakes, prevalence_source="the population's")
     sizes, seed = source.sizes(_sorted_sizes(sizes)), fixed_seed(random_state)
-    chosen = choose_methods(STUDY_METHODS if methods is None else methods, extra, exclude)
     models = {name: unfitted_copy(estimator, seed) for name, estimator in chosen.items()}
     wanted, level = range(check_count("replicates", replicates, 2)), check_level(level)
 
@@ -79,13 +80,13 @@ def study(
     )
     finished = file.resume() if file else {}
     pending = [replicate for replicate in wanted if replicate not in finished]
-    runs = Parallel(n_jobs, return_as="generator_unordered")(
-        delayed(_run_replicate)(source, models, stakes, sizes, seed, replicate) for replicate in pending
-    )
-    for replicate, records in tracked(runs, len(pending), "Replicates", progress):
-        finished[replicate] = records
-        if file:
-            file.add(replicate, records)
+    jobs = (delayed(_run_replicate)(source, models, stakes, sizes, seed, replicate) for replicate in pending)
+    with Progress("Running the study", len(pending), progress) as bar:
+        for replicate, records in Parallel(n_jobs, return_as="generator_unordered")(jobs):
+            finished[replicate] = records
+            if file:
+                file.add(replicate, records)
+            bar.advance()
 
     table = pd.DataFrame([record for replicate in wanted for record in finished[replicate]])
     if table["failure"].notna().all():
@@ -94,9 +95,9 @@ def study(
     return Study(table, stakes, source.description, source.unit, source.best_cost(stakes), level, seed)
 
 
-def _source(X: Any, y: Any, groups: Any, population: Any) -> Subsamples | Simulations:
+def _source(X: Any, y: Any, groups: Any, population: Any, models: Iterable[Any]) -> Subsamples | Simulations:
     if population is None and X is not None and y is not None:
-        return Subsamples(X, Labels.read(y, groups, table=X))
+        return Subsamples(table_for(models, X), Labels.read(y, groups, table=X))
     if population is not None and X is None and y is None and groups is None:
         return Simulations(population)
     raise ValueError("Give either X and y to subsample, or population= to simulate from, and not both.")

@@ -1,6 +1,6 @@
 """Scores of a classifier from the data: apparent, k-fold and leave-one-out."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from itertools import takewhile
 from typing import Any
 
@@ -9,20 +9,21 @@ from joblib import Parallel, delayed
 from sklearn.base import clone
 
 from bayesdecide.arrays import Array
+from bayesdecide.estimators import ConjugateDiscriminant, PluginDiscriminant
 from bayesdecide.evaluation.cases import Labels, Stakes, take_rows
 from bayesdecide.evaluation.classifiers import (
     Attempt,
     attempt,
     fit_and_predict,
-    is_discriminant,
     last_step,
     own_stakes,
+    table_for,
     unfitted_copy,
 )
-from bayesdecide.evaluation.display import tracked
 from bayesdecide.evaluation.folds import Folds, fixed_seed, make_folds
 from bayesdecide.evaluation.result import Design, Evaluation
 from bayesdecide.messages import listed
+from bayesdecide.progress import Progress
 
 
 def evaluate(
@@ -67,7 +68,7 @@ def evaluate(
     n_jobs : int, optional
         Fits to run at once, through joblib.
     progress : bool
-        Show a progress bar on standard error, if that is a terminal.
+        Report long work on standard error.
     """
     labels, seed = Labels.read(y, groups, table=X), fixed_seed(random_state)
     stakes = Stakes.parse(*own_stakes(estimator, costs, prevalence), labels.classes, labels.counts)
@@ -92,35 +93,33 @@ def cross_validate(
 ) -> tuple[dict[str, Evaluation], dict[str, str]]:
     """The evaluation of each method that fits in every fold, and the reason for each that does not."""
     models = {name: unfitted_copy(estimator, seed) for name, estimator in methods.items()}
-    results, failures = {}, {}
-    for name, model in models.items():
-        n_fits, attempts = _attempts(model, X, design, folds, n_jobs)
-        proba, notes = [], {}
-        for fit in tracked(attempts, n_fits, name, progress):
-            if fit.failure is not None:
-                failures[name] = fit.failure
-                break
-            proba.append(fit.proba)
-            notes.update(dict.fromkeys(fit.notes))
+    results, failures, unseen = {}, {}, _unseen(design, folds)
+    for position, (name, model) in enumerate(models.items(), start=1):
+        with Progress(f"Cross-validating method {position} of {len(models)}", len(folds), progress) as bar:
+            fits = _fit_folds(model, X, design, folds, n_jobs, bar)
+        if reasons := [fit.failure for fit in fits if fit.failure is not None]:
+            failures[name] = reasons[0]
         else:
-            results[name] = Evaluation(name, design, np.concatenate(proba), (*_unseen(design, folds), *notes))
+            notes = (*unseen, *dict.fromkeys(note for fit in fits for note in fit.notes))
+            results[name] = Evaluation(name, design, np.concatenate([fit.proba for fit in fits]), notes)
     if not results:
-        # A fault of the table itself is best told of the whole table, with its own row numbers.
-        rows, first = design.labels.rows, next(iter(models.values()))
-        if len(set(failures.values())) == 1:
-            clone(first).fit(take_rows(X, rows), design.labels.values(rows))
-        reasons = "\n".join(f"{name}: {reason}" for name, reason in failures.items())
-        raise ValueError(f"No method could be fitted in every fold.\n{reasons}")
+        lines = "\n".join(f"{name}: {reason}" for name, reason in failures.items())
+        raise ValueError(f"No method could be fitted in every fold.\n{lines}")
     return results, failures
 
 
-def _attempts(
-    model: Any, X: Any, design: Design, folds: Folds, n_jobs: int | None
-) -> tuple[int, Iterator[Attempt]]:
-    labels, prevalence = design.labels, design.stakes.prevalence
+def _fit_folds(
+    model: Any, X: Any, design: Design, folds: Folds, n_jobs: int | None, bar: Progress
+) -> list[Attempt]:
+    """The fit of each fold; after a failure no more are started."""
+    try:
+        X = table_for([model], X)
+    except ValueError as error:
+        return [Attempt(np.empty(0), str(error), ())]
     if folds.leaves_one_out and _learns_no_settings(model):
-        return 1, iter([attempt(_downdated, model, X, design)])
-    fits = (
+        return [attempt(_downdated, model, X, design)]
+    labels, fits, failed = design.labels, [], False
+    jobs = (
         delayed(attempt)(
             fit_and_predict,
             model,
@@ -128,27 +127,21 @@ def _attempts(
             labels.values(train),
             take_rows(X, test),
             labels.classes,
-            prevalence,
+            design.stakes.prevalence,
         )
-        for train, test in folds
+        for train, test in takewhile(lambda _: not failed, folds)
     )
-    return len(folds), _until_failure(fits, n_jobs)
-
-
-def _until_failure(fits: Iterable[Any], n_jobs: int | None) -> Iterator[Attempt]:
-    """Run the fits; after a failure start no more, and let those under way end before telling of it."""
-    failed: list[Attempt] = []
-    for fit in Parallel(n_jobs, return_as="generator")(takewhile(lambda _: not failed, fits)):
-        if fit.failure is None:
-            yield fit
-        else:
-            failed.append(fit)
-    yield from failed[:1]
+    for fit in Parallel(n_jobs, return_as="generator")(jobs):
+        fits.append(fit)
+        failed |= fit.failure is not None
+        bar.advance()
+    return fits
 
 
 def _learns_no_settings(model: Any) -> bool:
     """Whether `loo_proba` equals refitting, as it does where no prior or transform is learned."""
-    return is_discriminant(model) and getattr(model, "prior", "reference") == "reference"
+    is_reference = isinstance(model, ConjugateDiscriminant) and model.prior == "reference"
+    return is_reference or isinstance(model, PluginDiscriminant)
 
 
 def _downdated(model: Any, X: Any, design: Design) -> Array:

@@ -1,0 +1,124 @@
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.spatial.distance import cdist
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+
+from bayesdecide.estimators import ConjugateDiscriminant, PluginDiscriminant
+from bayesdecide.evaluation import (
+    GaussianPopulation,
+    box_m,
+    coefficients,
+    feature_importance,
+    mahalanobis_distances,
+    predictive_check,
+    wilks_lambda,
+)
+
+
+def reference_model():
+    return ConjugateDiscriminant(covariance="shared", prior="reference")
+
+
+@pytest.mark.parametrize("units", [1, [1e-8, 1, 1, 1e8]])
+def test_fishers_iris(iris, units):
+    model = PluginDiscriminant().fit(iris[0] * units, iris[1])
+    table, box = wilks_lambda(model), box_m(model)
+    assert list(table["eigenvalue"]) == pytest.approx([32.1919, 0.28539], rel=1e-5)
+    assert table.loc[1, "wilks_lambda"] == pytest.approx(0.023439, abs=1e-6)
+    assert list(table["chi_square"]) == pytest.approx([546.115, 36.530], abs=1e-3)
+    assert list(table["df"]) == [8, 3]
+    assert list(box[["M", "chi_square", "df"]]) == pytest.approx([146.663, 140.943, 20], abs=1e-3)
+
+
+def test_squared_distance_of_the_salmon(dataset):
+    distances = mahalanobis_distances(PluginDiscriminant().fit(*dataset("salmon")), squared=True)
+    assert distances.iloc[0, 1] == pytest.approx(8.29187, abs=1e-5)
+
+
+def test_distances_of_rows_use_the_features_that_they_have(iris):
+    X, y = iris
+    new = X.iloc[[70, 71, 72]].copy()
+    new.iloc[1, 0], new.iloc[2] = np.nan, np.nan
+    found = mahalanobis_distances(PluginDiscriminant().fit(X, y), new)
+    means, pooled = X.groupby(y).mean().to_numpy(), np.mean([part.cov() for _, part in X.groupby(y)], axis=0)
+    for row, first in [(70, 0), (71, 1)]:
+        inverse = np.linalg.inv(pooled[first:, first:])
+        expected = cdist(X.iloc[[row], first:], means[:, first:], "mahalanobis", VI=inverse)[0]
+        assert list(found.loc[row]) == pytest.approx(expected)
+    assert found.loc[72].isna().all()
+
+
+def test_feature_tests_match_anova_and_ancova(iris):
+    X, y = iris
+    table = feature_importance(PluginDiscriminant().fit(X, y))
+    assert table.index[0] == "petal_length"
+    classes = np.eye(3).repeat(50, axis=0)
+    for name, column in X.items():
+        anova = stats.f_oneway(*(part for _, part in column.groupby(y)))
+        assert list(table.loc[name, ["f_alone", "p_alone"]]) == pytest.approx(list(anova), rel=1e-6, abs=0)
+        others = X.drop(columns=name).to_numpy()
+        without, full = (
+            np.linalg.lstsq(np.c_[others, base], column)[1][0] for base in (np.ones(150), classes)
+        )
+        assert table.loc[name, "f_to_remove"] == pytest.approx((without / full - 1) * 144 / 2)
+
+
+def test_more_features_than_rows_gives_what_can_be_given():
+    X, y = GaussianPopulation(np.outer([0, 6], np.eye(20)[7])).sample(6, 0)
+    model = ConjugateDiscriminant().fit(X, y)
+    table = feature_importance(model)
+    assert table.index[0] == model.features_[7]
+    assert table["f_to_remove"].isna().all()
+    assert coefficients(model)["standardised"].idxmax() == (1, model.features_[7])
+    for statistic in (wilks_lambda, box_m, mahalanobis_distances):
+        with pytest.raises(ValueError, match="singular in 20 features"):
+            statistic(model)
+
+
+def test_plug_in_coefficients_match_scikit_learn(iris):
+    expected = LinearDiscriminantAnalysis(solver="lsqr").fit(*iris).coef_
+    table = coefficients(PluginDiscriminant(divisor="mle").fit(*iris), reference="virginica")
+    assert table.loc["setosa", "coefficient"].to_numpy() == pytest.approx(expected[0] - expected[2])
+    assert "low" not in table
+
+
+def test_qda_coefficients_are_slopes_halfway_between_the_means(iris):
+    X, y = iris[0].to_numpy()[50:], iris[1][50:]
+    model = PluginDiscriminant(covariance="separate").fit(X, y)
+    ahead, behind = (
+        np.diff(model.predict_log_proba(X.mean(axis=0) + step * np.eye(4))) for step in (0.01, -0.01)
+    )
+    assert coefficients(model)["coefficient"].to_numpy() == pytest.approx((ahead - behind).ravel() / 0.02)
+
+
+def test_credible_intervals_cover_the_true_coefficients():
+    covariance = np.array([[1, 0.5], [0.5, 2]])
+    population, truth = (
+        GaussianPopulation([[0, 0], [1, -1]], covariance),
+        np.linalg.solve(covariance, [1, -1]),
+    )
+    tables = [
+        coefficients(reference_model().fit(*population.sample(20, seed)), draws=400) for seed in range(120)
+    ]
+    covered = [(table["low"] <= truth) & (truth <= table["high"]) for table in tables]
+    assert np.mean(covered) == pytest.approx(0.9, abs=0.06)
+
+
+@pytest.mark.parametrize("model", [PluginDiscriminant(), reference_model()])
+def test_the_predictive_check_points_at_what_is_not_normal(model):
+    X, y = GaussianPopulation(np.eye(3)).sample(60, 0)
+    X[y == 1] = np.exp(X[y == 1])
+    X[-1, 0] = 9
+    suspect = predictive_check(model.fit(X, y), X, y)["p_adjusted"] < 0.05
+    assert not suspect[0].any()
+    assert suspect[1, "skewness"] and suspect[2, "outlier"]
+
+
+def test_the_predictive_check_is_calibrated_on_normal_data():
+    population = GaussianPopulation([[0, 0, 0], [1, 1, 1]], 0.6 + 0.4 * np.eye(3))
+    samples = [population.sample(15, seed) for seed in range(60)]
+    p_values = [
+        predictive_check(reference_model().fit(X, y), X, y, replicates=99)["p_value"] for X, y in samples
+    ]
+    assert np.mean(np.array(p_values) <= 0.1) == pytest.approx(0.1, abs=0.06)
