@@ -1,0 +1,121 @@
+"""The one or two features of a model that a plot shows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from bayesdecide.arrays import Array
+from bayesdecide.decision import find_label
+from bayesdecide.evaluation.cases import Labels
+from bayesdecide.messages import listed, quoted
+from bayesdecide.moments import Moments
+from bayesdecide.plots.style import INK, Legend, colour, marker, short
+
+_MOST_POINTS_PER_CLASS = 400
+_MARGIN = 0.12
+
+
+@dataclass(frozen=True)
+class Plane:
+    """Features by name and by position in `features_`, and the rows to draw.
+
+    Attributes
+    ----------
+    values : (row, shown feature)
+    codes : (row,)
+        Positions in `classes`; -1 marks a row with no label.
+    limits : (shown feature, 2)
+    """
+
+    names: list[Any]
+    positions: list[int]
+    classes: list[Any]
+    values: Array
+    codes: Array
+    limits: Array
+
+    @classmethod
+    def of(cls, model: Any, X: Any, y: Any, features: Any) -> Plane:
+        moments, classes = model.moments_, model.classes_.tolist()
+        positions = _best_pair(moments) if features is None else _positions(features, model.features_)
+        if X is None and y is not None:
+            raise ValueError("y labels the rows of X, so give X as well.")
+        values = np.empty((0, len(positions))) if X is None else model.used_values(X)[:, positions]
+        codes = np.full(len(values), -1) if y is None else Labels.read(y, table=X, classes=classes).codes
+        means = moments.means[:, positions]
+        spread = np.sqrt(moments.squares()[:, positions] / moments.counts[:, None])
+        reach = 2.5 if X is None else 1
+        extent = np.vstack([values, means - reach * spread, means + reach * spread])
+        low, high = np.nanmin(extent, axis=0), np.nanmax(extent, axis=0)
+        limits = np.column_stack([low - _MARGIN * (high - low), high + _MARGIN * (high - low)])
+        return cls([model.features_[j] for j in positions], positions, classes, values, codes, limits)
+
+    def grid(self, size: int) -> list[Array]:
+        """For each shown feature, its value at every point of a regular grid."""
+        return list(np.meshgrid(*(np.linspace(*ends, size) for ends in self.limits)))
+
+    def decide(self, model: Any, grid: list[Array], costs: Any, prevalence: Any) -> pd.DataFrame:
+        """The decisions on a grid. The other features are missing there, so the model integrates them out."""
+        columns = model._seen().schema.names
+        rows = np.full((grid[0].size, len(columns)), np.nan)
+        for position, values in zip(_positions(self.names, columns), grid, strict=True):
+            rows[:, position] = values.ravel()
+        return model.decide(rows, costs=costs, prevalence=prevalence)
+
+    def draw_rows(self, ax: Axes) -> Legend:
+        """Mark the rows by class; with one feature, in strips below 0. Large classes are thinned."""
+        legend: Legend = []
+        for code in np.unique(self.codes).tolist():
+            points = np.random.default_rng(0).permutation(self.values[self.codes == code])
+            points = points[:_MOST_POINTS_PER_CLASS]
+            strip = np.full(len(points), -0.04 - 0.12 * (code + 1) / len(self.classes))
+            dots = ax.scatter(
+                points[:, 0],
+                points[:, 1] if len(self.names) == 2 else strip,
+                s=34 if len(self.values) <= 150 else 14,
+                color=colour(code) if code >= 0 else INK,
+                marker=marker(code) if code >= 0 else ".",
+                edgecolors="white",
+                linewidths=0.5,
+                zorder=4,
+            )
+            legend.append((dots, short(self.classes[code]) if code >= 0 else "unlabelled"))
+        ax.set_xlim(*self.limits[0])
+        if len(self.names) == 2:
+            ax.set_ylim(*self.limits[1])
+        return legend
+
+
+def _positions(features: Any, known: list[Any]) -> list[int]:
+    wanted = [features] if np.ndim(features) == 0 else list(features)
+    positions = []
+    for name in wanted:
+        if (position := find_label(name, known)) is None:
+            raise ValueError(f"The model uses no feature {quoted(name)}. Its features are {listed(known)}.")
+        positions.append(position)
+    if not 1 <= len(set(positions)) == len(positions) <= 2:
+        raise ValueError(f"Name one feature or two different ones, not {listed(wanted) or 'none'}.")
+    return positions
+
+
+def _best_pair(moments: Moments) -> list[int]:
+    """The feature that separates the classes best, and the one that adds most to it, in table order."""
+    if moments.n_features <= 2:
+        return list(range(moments.n_features))
+    between, within = moments.between_factor(), np.concatenate(moments.factors)
+    first = int(_separation(between, within).argmax())
+    slopes = within[:, first] @ within / (within[:, first] @ within[:, first] or 1)
+    added = _separation(*(part - np.outer(part[:, first], slopes) for part in (between, within)))
+    added[first] = -1
+    return sorted([first, int(added.argmax())])
+
+
+def _separation(between: Array, within: Array) -> Array:
+    """The share of each column's scatter that lies between the classes."""
+    explained = (between**2).sum(axis=0)
+    return explained / (explained + (within**2).sum(axis=0) + 1e-300)

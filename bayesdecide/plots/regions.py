@@ -1,0 +1,143 @@
+"""Which action is taken where, and how sure the boundary is."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.patches import Patch
+
+from bayesdecide.arrays import Array
+from bayesdecide.decision import CostMatrix
+from bayesdecide.plots.cases import expected_regrets
+from bayesdecide.plots.plane import Plane
+from bayesdecide.plots.style import INK, Legend, action_colour, axes, colour, finish, key, line, short
+
+_GRID_SIZES = {1: 400, 2: 72}
+_TINT = 0.16
+_SURE = 0.95
+_BOUNDARY: dict[str, Any] = {"color": INK, "linestyle": "-", "linewidth": 1.6}
+_PLUGIN: dict[str, Any] = {"color": INK, "linestyle": "--", "linewidth": 1.3}
+_DOUBT: dict[str, Any] = {"color": "white", "alpha": 0.75}
+
+
+def plot_regions(
+    model: Any,
+    X: Any = None,
+    y: Any = None,
+    *,
+    features: Any = None,
+    plugin: Any = None,
+    costs: Any = None,
+    prevalence: Any = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Decision regions over two features, or class probabilities along one.
+
+    A Bayesian model's regions fade where the posterior probability that the action is the best one falls
+    below 95%. Along one feature its probabilities have 90% bands instead.
+
+    Parameters
+    ----------
+    model : a fitted estimator
+    X, y : optional
+        Rows to mark, and their classes.
+    features : one or two names, optional
+        Default: the pair that separates the classes best. Any others are integrated out, so the picture
+        shows the decision for a case of which only these are known.
+    plugin : a fitted estimator, optional
+        Its boundary is drawn dashed on top, at the same costs and prevalence.
+    costs, prevalence : optional
+        Used in place of the model's own.
+    """
+    plane = Plane.of(model, X, y, features)
+    matrix = model.costs_ if costs is None else CostMatrix.parse(costs, model.classes_)
+    grid = plane.grid(_GRID_SIZES[len(plane.names)])
+    decisions = plane.decide(model, grid, matrix, prevalence)
+    leads = _leads(decisions, matrix, grid)
+    other_leads = None
+    if plugin is not None:
+        shares = model.prevalence_ if prevalence is None else prevalence
+        other_leads = _leads(plane.decide(plugin, grid, matrix, shares), matrix, grid)
+
+    ax = axes(ax)
+    legend = plane.draw_rows(ax)
+    for action, lead in leads.items():
+        tint: dict[str, Any] = {"alpha": _TINT, "linewidth": 0}
+        tint["facecolor"] = action_colour(action, len(matrix.classes))
+        _fill(ax, grid, lead, tint["facecolor"], _TINT)
+        legend.append((Patch(**tint), f"decide {short(matrix.actions[action])}"))
+    legend += _draw_boundary(ax, grid, leads, _BOUNDARY, "Bayes" if "agreement" in decisions else "plug-in")
+    if other_leads is not None:
+        legend += _draw_boundary(ax, grid, other_leads, _PLUGIN, "plug-in")
+    if len(grid) == 1:
+        legend += _draw_probabilities(ax, grid[0], decisions, plane.classes)
+        return finish(ax, short(plane.names[0]), "Probability", legend)
+    if "agreement" in decisions:
+        legend += _draw_doubt(ax, grid, decisions["agreement"].to_numpy().reshape(grid[0].shape))
+    return finish(ax, short(plane.names[0]), short(plane.names[1]), legend)
+
+
+def _leads(decisions: pd.DataFrame, costs: CostMatrix, grid: list[Array]) -> dict[int, Array]:
+    """For each action that is taken somewhere, a surface that is above 0 where it is the cheapest.
+
+    On a log scale the surface is nearly straight between grid points, so a coarse grid gives a true line.
+    """
+    logs = np.log(np.maximum(expected_regrets(decisions, costs), 1e-300))
+    taken = np.unique(logs.argmin(axis=1)).tolist()
+    return {a: (np.delete(logs, a, axis=1).min(axis=1) - logs[:, a]).reshape(grid[0].shape) for a in taken}
+
+
+def _fill(ax: Axes, grid: list[Array], surface: Array, shade: str, alpha: float) -> None:
+    """Shade where the surface is above 0."""
+    if len(grid) == 2:
+        ax.contourf(*grid, surface, [0, max(surface.max(), 0) + 1], colors=[shade], alpha=alpha)
+    else:
+        inside, across = surface >= 0, ax.get_xaxis_transform()
+        ax.fill_between(grid[0], 0, 1, inside, color=shade, alpha=alpha, linewidth=0, transform=across)
+
+
+def _draw_boundary(
+    ax: Axes, grid: list[Array], leads: dict[int, Array], style: dict[str, Any], name: str
+) -> Legend:
+    # Every piece is drawn once, from the earlier of its two actions, or the dashes would fill each other in.
+    earlier = np.zeros(grid[0].shape, dtype=bool)
+    for lead in list(leads.values())[:-1]:
+        for piece in _zero_lines(grid, np.ma.masked_array(lead, earlier)):
+            if len(grid) == 2:
+                ax.plot(*piece.T, **style, zorder=3, gid=f"{name} boundary")
+            else:
+                ax.axvline(piece, **style, zorder=3, gid=f"{name} boundary")
+        earlier |= lead > 0
+    return [(key(**style), f"{name} boundary" + " (none in view)" * (len(leads) == 1))]
+
+
+def _zero_lines(grid: list[Array], surface: np.ma.MaskedArray) -> list[Any]:
+    """Where a surface crosses 0: lines on a plane, or points along one feature."""
+    if len(grid) == 2:
+        from contourpy import contour_generator
+
+        return list(contour_generator(*grid, surface, line_type="Separate").lines(0))
+    x, before, after = grid[0], surface[:-1], surface[1:]
+    steps = np.flatnonzero(((before > 0) != (after > 0)).filled(False))
+    return [x[i] + (x[1] - x[0]) * before[i] / (before[i] - after[i]) for i in steps]
+
+
+def _draw_doubt(ax: Axes, grid: list[Array], agreement: Array) -> Legend:
+    _fill(ax, grid, _SURE - agreement, _DOUBT["color"], _DOUBT["alpha"])
+    edge: dict[str, Any] = {"linestyle": ":", "linewidth": 0.8}
+    for piece in _zero_lines(grid, np.ma.masked_array(_SURE - agreement)):
+        ax.plot(*piece.T, color=INK, **edge)
+    return [(Patch(facecolor="white", edgecolor=INK, **edge), f"less than {_SURE:.0%} sure\nof the action")]
+
+
+def _draw_probabilities(ax: Axes, x: Array, decisions: pd.DataFrame, classes: list[Any]) -> Legend:
+    legend: Legend = []
+    for k, label in list(enumerate(classes))[len(classes) == 2 :]:
+        (curve,) = ax.plot(x, decisions[f"p_{label}"], **line(k) | {"linestyle": "-"})
+        legend.append((curve, f"P({short(label)})"))
+        if "agreement" in decisions:
+            band = decisions[f"p_{label}_low"], decisions[f"p_{label}_high"]
+            ax.fill_between(x, *band, color=colour(k), alpha=0.25, linewidth=0)
+    ax.set(ylim=(-0.21, 1.03), yticks=np.linspace(0, 1, 5))
+    return legend

@@ -1,0 +1,191 @@
+"""The parts of a report that rest on the cross-validated results alone."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from bayesdecide import plots
+from bayesdecide.arrays import Array
+from bayesdecide.error_rates import action_intervals
+from bayesdecide.evaluation import METHODS, Comparison
+from bayesdecide.evaluation.display import with_interval
+from bayesdecide.messages import counted, listed, quoted
+from bayesdecide.plots.cases import closest_calls
+from bayesdecide.plots.curves import positive_class
+from bayesdecide.plots.scores import SCORE_NAMES
+from bayesdecide.plots.style import rows_height
+from bayesdecide.report.blocks import Block, Table, Text, picture
+
+_DOUBTFUL_CASES = 12
+_MEASURES = {
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "positive_predictive_value": "PPV",
+    "negative_predictive_value": "NPV",
+    "auc": "AUC",
+}
+
+
+def conclusion(comparison: Comparison) -> list[Block]:
+    best = comparison[comparison.best]
+    named = f" ({METHODS[best.name].description})" if best.name in METHODS else ""
+    referred = f" and referred {best.mean('referred'):.1%}" if "referred" in best.losses else ""
+    outcome = (
+        f"On rows that it had not seen, {best.name}{named} decided {best.mean('error'):.1%} of cases "
+        f"wrongly{referred}, at the prevalence stated below."
+    )
+    failed = f"Could not be fitted: {listed(comparison.failures)}. The reasons are under Comparison."
+    return [Text(comparison.verdict, "lead"), Text(outcome), Text(failed if comparison.failures else "")]
+
+
+def stakes(comparison: Comparison) -> list[Block]:
+    design = comparison.design
+    table = design.stakes.costs.to_frame().map("{:g}".format).add_prefix("Decide ")
+    table.insert(0, "Prevalence", design.stakes.prevalence)
+    table.insert(0, "Rows", design.labels.counts)
+    caption = "The cost of each action (columns) under each truth (rows)."
+    return [Text(design.describe()), Table.of(table, caption, "Truth"), Text(_rule_in_words(comparison))]
+
+
+def _rule_in_words(comparison: Comparison) -> str:
+    costs = comparison.design.stakes.costs
+    if len(costs.classes) > 2:
+        return "Each case gets the action of least expected cost."
+    position = comparison[comparison.best].positive_position(positive_class(comparison))
+    cuts, actions = action_intervals(costs.values[[1 - position, position]])
+    names = [quoted(costs.actions[action]) for action in actions]
+    if not len(cuts):
+        return f"At these costs {names[0]} is the best action whatever the measurements say."
+    steps = [f"{name} above {cut:.3g}" for name, cut in zip(names[1:], cuts, strict=True)]
+    return (
+        f"At these costs the rule goes by the probability of {quoted(costs.classes[position])}: "
+        f"decide {names[0]} up to {cuts[0]:.3g}, and {', then '.join(steps)}."
+    )
+
+
+def scores(comparison: Comparison) -> list[Block]:
+    level, results = f"{comparison.design.level * 100:g}%", comparison.results
+    table = _with_intervals({name: result.scores for name, result in results.items()}, SCORE_NAMES)
+    blocks: list[Block] = [
+        *picture(
+            "Cost per case",
+            "Lower is better. The dotted line is the best that can be done without any measurement.",
+            partial(plots.plot_scores, comparison),
+            rows_height(len(results)),
+        ),
+        Table.of(table, f"Cross-validated scores with {level} intervals; lower is better.", "Method"),
+        Text(
+            "; ".join(f"{name}: {METHODS[name].description}" for name in results if name in METHODS), "aside"
+        ),
+    ]
+    if len(results) > 1:
+        caption = (
+            f"Each method less {comparison.best}, on the same rows; above 0 is worse. Each {level} interval "
+            "holds for one difference alone, whereas the conclusion allows for their number."
+        )
+        blocks.append(Table.of(_gaps_to_best(comparison), caption, "Method"))
+    if (positive := positive_class(comparison)) is not None:
+        table = _with_intervals(
+            {name: each.diagnostics(positive) for name, each in results.items()}, _MEASURES
+        )
+        caption = (
+            f"As a test for {quoted(positive)}. PPV and NPV are the positive and negative predictive values."
+        )
+        blocks.append(Table.of(table, caption, "Method"))
+    confusion = comparison[comparison.best].confusion.add_prefix("Decided ")
+    blocks.append(Table.of(confusion, f"What {comparison.best} decided on the held-out rows.", "Truth"))
+    return [*blocks, Text("\n".join(comparison.notes), "absent")]
+
+
+def _with_intervals(tables: dict[str, pd.DataFrame], names: dict[str, str]) -> pd.DataFrame:
+    """From each method's (measure, estimate low high) table to one of (method, measure)."""
+    cells = {
+        method: {
+            title: with_interval(*table.loc[name]) for name, title in names.items() if name in table.index
+        }
+        for method, table in tables.items()
+    }
+    return pd.DataFrame.from_dict(cells, orient="index")
+
+
+def _gaps_to_best(comparison: Comparison) -> pd.DataFrame:
+    pairs = [(name, comparison.best) for name in comparison.results if name != comparison.best]
+    return comparison._gaps(pairs).rename(columns=SCORE_NAMES)
+
+
+def doubtful_rows(comparison: Comparison) -> Array:
+    """The table rows that were the closest calls for the best method."""
+    best = comparison[comparison.best]
+    return np.unique(comparison.design.rows)[closest_calls(best.cases, best.costs)[:_DOUBTFUL_CASES]]
+
+
+def doubtful_cases(comparison: Comparison, rows: Array) -> list[Block]:
+    best, places = comparison[comparison.best], np.searchsorted(np.unique(comparison.design.rows), rows)
+    cases = best.cases.iloc[places]
+    proba = cases[[f"p_{label}" for label in best.classes]].to_numpy()
+    table = cases[["truth", "action"]].astype(str).set_axis(["Truth", "Action"], axis=1)
+    if (positive := positive_class(comparison)) is not None:
+        table[f"Probability of {quoted(positive)}"] = proba[:, best.positive_position(positive)]
+    else:
+        table["Probability of the truth"] = proba[np.arange(len(rows)), comparison.design.labels.codes[rows]]
+    table["Expected cost"] = cases["expected_cost"].to_numpy()
+    caption = f"The {len(rows)} closest calls of {best.name}, each made without having seen the case."
+    if len(comparison.results) == 1:
+        return [Table.of(table, caption, "Case")]
+    actions = np.array([result.cases["action"].to_numpy()[places] for result in comparison.results.values()])
+    agreeing = (actions == cases["action"].to_numpy()).sum(axis=0)
+    table["Methods that agree"] = [f"{count} of {len(actions)}" for count in agreeing]
+    differing = counted(len(comparison.disagreements), "row")
+    return [Text(f"The methods act differently on {differing}."), Table.of(table, caption, "Case")]
+
+
+def curves(comparison: Comparison) -> list[Block]:
+    wanted = [
+        (
+            "Calibration",
+            "Honest probabilities lie near the diagonal. The bars show how little a few rows can tell.",
+            plots.plot_calibration,
+        ),
+        (
+            "Referring doubtful cases",
+            "How the error rate falls as the cases of highest expected cost are passed on.",
+            plots.plot_reject_curve,
+        ),
+    ]
+    for_one_class = [
+        ("ROC curve", "Every threshold's trade of detections against false alarms.", plots.plot_roc),
+        (
+            "Cost by threshold",
+            "A flat valley means that the threshold matters little.",
+            plots.plot_cost_by_threshold,
+        ),
+        (
+            "If the costs were different",
+            "Wherever a curve is below 1, the measurements are worth using.",
+            plots.plot_cost_by_ratio,
+        ),
+        (
+            "Net benefit",
+            "A rule is of use at the thresholds where it lies above both grey lines.",
+            plots.plot_net_benefit,
+        ),
+    ]
+    has_positive, methods = positive_class(comparison) is not None, _leading_methods(comparison)
+    blocks = [
+        block
+        for title, caption, plot in wanted + for_one_class * has_positive
+        for block in picture(title, caption, partial(plot, comparison, methods=methods), height=3.2)
+    ]
+    absent = (
+        "ROC and decision curves: not shown. Among more than two classes, name a positive one to get them."
+    )
+    return blocks if has_positive else [*blocks, Text(absent, "absent")]
+
+
+def _leading_methods(comparison: Comparison) -> list[str]:
+    """The best method, the best plug-in one and the best other one: more curves cannot be told apart."""
+    ranked = comparison.scores.sort_values(["cost", "log_loss"]).index.tolist()
+    plugins = [name for name in ranked if name.startswith("plugin-")]
+    leading = {comparison.best, *plugins[:1], *[name for name in ranked if name not in plugins][:1]}
+    return [name for name in comparison.results if name in leading]

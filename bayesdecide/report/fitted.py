@@ -1,0 +1,186 @@
+"""The parts of a report that need a model fitted to all the rows."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesdecide import plots
+from bayesdecide.arrays import Array
+from bayesdecide.estimators import BayesianDiscriminant, ConjugateDiscriminant, PluginDiscriminant
+from bayesdecide.evaluation import Comparison, box_m, predictive_check
+from bayesdecide.evaluation.cases import take_rows
+from bayesdecide.evaluation.display import number
+from bayesdecide.messages import DataWarning, SamplingWarning, listed
+from bayesdecide.plots.curves import positive_class
+from bayesdecide.plots.style import rows_height
+from bayesdecide.report.blocks import Block, Table, Text, attempted, picture
+
+_SIGNIFICANT = 0.05
+# Past this, draws of every covariance would take longer than the comparison did.
+_MOST_COVARIANCE_CELLS = 40_000
+
+
+@dataclass(frozen=True)
+class FullFit:
+    """A model of all the rows, and a plug-in one to set beside it. Without a model, `absence` says why."""
+
+    comparison: Comparison
+    X: Any = None
+    model: Any = None
+    plugin: Any = None
+    absence: str = ""
+
+    @classmethod
+    def of(cls, comparison: Comparison, X: Any, model: Any) -> FullFit:
+        if X is None:
+            return cls(comparison, absence="The report was written without the table of features.")
+        if len(X) != (n_rows := len(comparison.design.labels.codes)):
+            raise ValueError(f"X has {len(X)} rows, but {n_rows} were compared. Give the same table.")
+        if model is None:
+            is_lkj = "lkj" in comparison.results
+            model = BayesianDiscriminant(random_state=comparison.seed) if is_lkj else ConjugateDiscriminant()
+            try:
+                _fit(model, comparison, X)
+            except ValueError as error:
+                return cls(comparison, absence=f"No model could be fitted to the whole table. {error}")
+        plugin = None
+        if "plugin-lda" in comparison.results and not isinstance(model, PluginDiscriminant):
+            with suppress(ValueError):  # The legend then shows that the picture has one boundary only.
+                plugin = _fit(PluginDiscriminant(), comparison, X)
+        return cls(comparison, X, model, plugin)
+
+    def intervals(self, rows: Array) -> Sequence[Block]:
+        """The probabilities of some rows, with their intervals."""
+        title = "How sure each probability is"
+        if self.model is None:
+            return self._absent(title)
+        cases = take_rows(self.X, rows)
+        frame = cases if isinstance(cases, pd.DataFrame) else pd.DataFrame(_columns(cases))
+        caption = (
+            f"The same cases under {self._name}, which has seen them, so its probabilities differ from the "
+            "table's. A wide interval means that more data could change the decision."
+        )
+        named = frame.set_axis(self.comparison.design.labels.index[rows])
+        options = self._stakes | {"positive": positive_class(self.comparison)}
+        return picture(
+            title, caption, partial(plots.plot_cases, self.model, named, **options), rows_height(len(rows))
+        )
+
+    def regions(self) -> Sequence[Block]:
+        title = "Decision regions"
+        if self.model is None:
+            return self._absent(title)
+        caption = f"What is decided where by {self._name}."
+        if self.plugin is not None:
+            caption += " The dashed line is the boundary of classical LDA."
+        if (n_features := len(self.model.features_)) > 2:
+            caption += (
+                f" Of {n_features} features, these two separate the classes best. The others are taken as "
+                "unknown here, so the full rule may decide a row differently."
+            )
+        options = self._stakes | {"plugin": self.plugin}
+        return picture(title, caption, partial(plots.plot_regions, self.model, *self._rows, **options))
+
+    def checks(self) -> Sequence[Block]:
+        if self.model is None:
+            return self._absent("Model checks")
+        blocks: list[Block] = [
+            Text(f"These checks are of {self._name}."),
+            Text(self.model.summary(), "verbatim"),
+        ]
+        n_classes, n_features = self.model.moments_.means.shape
+        if n_classes * n_features**2 > _MOST_COVARIANCE_CELLS:
+            size = f"{n_features:,} features in {n_classes} classes are too many for a quick report"
+            return [*blocks, Text(f"Checks of normality and covariance: not shown. {size}.", "absent")]
+        blocks += attempted("Check of normality", self._normality)
+        blocks += attempted("Box's test of equal covariances", self._equal_covariances)
+        if n_features == 1:
+            return [*blocks, Text("Ellipses and correlations: not shown. There is one feature.", "absent")]
+        return [
+            *blocks,
+            *picture(
+                "Class shapes",
+                "Each ellipse should hold about 90% of its class. Thin ones show how unsure its shape is.",
+                partial(plots.plot_ellipses, self.model, *self._rows),
+            ),
+            *picture(
+                "Correlations",
+                "The strongest within classes. A gap between dot and cross shows the pull of the prior.",
+                partial(plots.plot_correlations, self.model, most=6),
+                rows_height(2 * min(n_features * (n_features - 1) // 2, 6)),
+            ),
+        ]
+
+    def _normality(self) -> Iterator[Block]:
+        check = predictive_check(self.model, *self._rows, random_state=self.comparison.seed)
+        table = check["p_adjusted"].unstack(sort=False).rename(columns=str.capitalize)
+        suspect = table.index[(table < _SIGNIFICANT).any(axis=1)].tolist()
+        yield Text(
+            f"The rows of {listed(suspect)} do not look normal. The cross-validated scores do not assume "
+            "that they are, but classical LDA and QDA do, so take care with their probabilities."
+            if suspect
+            else "Nothing in these rows speaks against normal classes, though few rows can hide a lot."
+        )
+        caption = f"Adjusted p-values of each class against normal samples; below {_SIGNIFICANT} is a misfit."
+        yield Table.of(table, caption, "Class")
+
+    def _equal_covariances(self) -> Iterator[Block]:
+        test = box_m(self.model)
+        finding = (
+            "The classes differ in covariance, or have heavy tails"
+            if test["p_value"] < _SIGNIFICANT
+            else "The classes are not shown to differ in covariance"
+        )
+        p_value = "< 0.001" if test["p_value"] < 0.001 else f"= {number(test['p_value'])}"
+        yield Text(f"{finding} (Box's M = {number(test['M'])}, p {p_value}).")
+
+    def _absent(self, title: str) -> list[Block]:
+        return [Text(f"{title}: not shown. {self.absence}", "absent")]
+
+    @property
+    def _name(self) -> str:
+        names = {
+            BayesianDiscriminant: "LKJ",
+            ConjugateDiscriminant: "conjugate",
+            PluginDiscriminant: "plug-in",
+        }
+        return f"the {names.get(type(self.model), 'given')} model fitted to all rows"
+
+    @property
+    def _rows(self) -> tuple[Any, Array]:
+        return _labelled(self.comparison, self.X)
+
+    @property
+    def _stakes(self) -> dict[str, Any]:
+        """The comparison's costs and prevalence, for a model that may have been given others."""
+        stakes = self.comparison.design.stakes
+        is_same = np.allclose(self.model.prevalence_, stakes.prevalence)
+        return {"costs": stakes.costs, "prevalence": None if is_same else stakes.prevalence}
+
+
+def _columns(rows: Any) -> Any:
+    """An array, or the columns of a Polars frame by name."""
+    return rows.to_dict(as_series=False) if hasattr(rows, "get_columns") else rows
+
+
+def _labelled(comparison: Comparison, X: Any) -> tuple[Any, Array]:
+    labels = comparison.design.labels
+    return take_rows(X, labels.rows), labels.values(labels.rows)
+
+
+def _fit(model: Any, comparison: Comparison, X: Any) -> Any:
+    stakes = comparison.design.stakes
+    prevalence = stakes.prevalence if stakes.prevalence_source == "as stated" else None
+    with warnings.catch_warnings():
+        # The model's summary, which is on the page, says the same.
+        warnings.simplefilter("ignore", DataWarning)
+        warnings.simplefilter("ignore", SamplingWarning)
+        return model.set_params(costs=stakes.costs, prevalence=prevalence).fit(*_labelled(comparison, X))

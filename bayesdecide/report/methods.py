@@ -1,0 +1,36 @@
+"""A paragraph for the methods section of a paper."""
+
+from importlib.metadata import version
+from platform import python_version
+
+from bayesdecide import __version__
+from bayesdecide.evaluation import METHODS, PROBABILITY_FLOOR, Comparison
+from bayesdecide.messages import counted
+
+_LIBRARIES = ["NumPy", "SciPy", "scikit-learn"]
+_SAMPLING_LIBRARIES = ["PyMC", "nutpie"]
+
+
+def methods_paragraph(comparison: Comparison) -> str:
+    """What was done, with the versions and the seed that repeat it."""
+    design, names = comparison.design, [*comparison.results, *comparison.failures]
+    labels = design.labels
+    methods = "; ".join(f"{name}, {METHODS[name].description}" if name in METHODS else name for name in names)
+    is_sampled = any(METHODS[name].estimator == "BayesianDiscriminant" for name in names if name in METHODS)
+    libraries = _LIBRARIES + _SAMPLING_LIBRARIES * is_sampled
+    sentences = [
+        f"We evaluated {counted(len(names), 'classifier')} ({methods}) on {counted(len(labels.rows), 'row')} "
+        f"in {len(labels.classes)} classes, by {design.description}.",
+        f"Not all could be fitted in every fold, which excluded {', '.join(comparison.failures)}."
+        * bool(comparison.failures),
+        "Any priors and transforms were learned within each training fold.",
+        "LKJ models were sampled with the No-U-Turn sampler." * is_sampled,
+        "Each held-out case was assigned the action of least expected cost.",
+        *design.stakes.describe().splitlines(),
+        # The last sentence there explains a column that the page does not have.
+        comparison.interval_method.partition(" Log loss floors")[0],
+        f"For log loss, probabilities were floored at {PROBABILITY_FLOOR:g}.",
+        f"The analysis used bayesdecide {__version__} (Python {python_version()}, "
+        f"{', '.join(f'{name} {version(name)}' for name in libraries)}) with random seed {comparison.seed}.",
+    ]
+    return " ".join(filter(None, sentences))
