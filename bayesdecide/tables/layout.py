@@ -191,7 +191,7 @@ def _data_rows(rows: list[Row], layout: Layout, table: Table) -> list[Row]:
         else:
             body.append(row)
             in_gap = False
-    while len(body) > 1 and _is_summary(body):
+    while len(body) > 1 and _is_summary(body, layout.numeric):
         skipped.append(body.pop())
     if skipped:
         lines = name_lines(sorted(skipped))
@@ -200,14 +200,16 @@ def _data_rows(rows: list[Row], layout: Layout, table: Table) -> list[Row]:
     return body
 
 
-def _is_summary(body: list[Row]) -> bool:
+def _is_summary(body: list[Row], numeric: set[int]) -> bool:
     """Whether the last row holds totals or means."""
     last = body[-1]
     for j, cell in enumerate(last.cells):
         if isinstance(cell, str) and SUMMARY.fullmatch(cell):
             above = Counter(row.at(j) for row in body[:-1])
             # Max is also a person's name, and "average" a grade.
-            could_be_case = last.filled() == len(last.cells) and not is_number(body[0].at(j))
+            could_be_case = not is_number(body[0].at(j)) and all(
+                other != "" or k in numeric for k, other in enumerate(last.cells)
+            )
             doubtful = cell.lower() in ("max", "min", "sd") or (cell.lower() == "average" and len(body) < 10)
             follows_summary = bool(SUMMARY.fullmatch(str(body[-2].at(j))))
             return cell not in above and (follows_summary or not (could_be_case and doubtful))

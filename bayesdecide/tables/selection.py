@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
@@ -29,6 +30,11 @@ class Training:
     groups: pd.Series | None
     recipe: Recipe
     notes: list[str]
+    case_names: pd.Index
+
+    @property
+    def classes(self) -> list[Any]:
+        return sorted(self.y.unique().tolist())
 
 
 def select_training(
@@ -85,7 +91,14 @@ def select_training(
         notes.append(f"Missing: {counted(gaps, 'cell')} in {listed(X.columns[X.isna().any()])}.")
     identifiers += named_ids + ([group] if group else [])
     recipe = Recipe(chosen, table.headers, target, identifiers, codings)
-    return Training(X, y, _groups(table, group, y.index) if group else None, recipe, notes)
+    groups = _groups(table, group, y.index) if group else None
+    return Training(X, y, groups, recipe, notes, _case_names(table, identifiers, y.index))
+
+
+def _case_names(table: Table, identifiers: list[str], lines: pd.Index) -> pd.Index:
+    """The first identifier that tells all the rows apart, or else their lines."""
+    columns = (pd.Index(table.frame[name].loc[lines]) for name in identifiers)
+    return next((names for names in columns if names.is_unique and not names.hasnans), lines.rename("line"))
 
 
 def _labels(table: Table, target: str, classes: Sequence[str], notes: list[str]) -> pd.Series:

@@ -1,0 +1,76 @@
+"""What fit prints: how the rule does on its training rows, and where its decisions change."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesdecide.arrays import Array
+from bayesdecide.cli.console import note
+from bayesdecide.decision import best_action
+from bayesdecide.estimators import PluginDiscriminant
+from bayesdecide.evaluation import evaluate_proba
+from bayesdecide.messages import quoted
+from bayesdecide.tables import Training
+
+MOST_TERMS = 30
+
+
+def assess(model: Any, training: Training, loo: bool) -> tuple[pd.DataFrame, str]:
+    """The confusions as a table with a row per truth and action, and as text with the boundary."""
+    X, y = training.X, training.y
+    probabilities = {"apparent": model.predict_proba(X)}
+    if loo:
+        try:
+            probabilities["leave-one-out"] = model.loo_proba(X, y)
+        except ValueError as error:
+            note([f"There is no leave-one-out result. With one row out: {error}"])
+    if training.groups is not None:
+        note(["Leave-one-out keeps a group's other rows in, which flatters; compare holds groups out whole."])
+    tables, paragraphs = {}, []
+    for name, proba in probabilities.items():
+        result = evaluate_proba(y, proba, model.classes_, costs=model.costs_, prevalence=model.prevalence_)
+        cost = result.weights @ result.losses["cost"].values
+        tables[name] = result.confusion.stack().rename("rows")
+        paragraphs.append(
+            f"{name.capitalize()} confusion (rows: truth, columns: action)\n"
+            f"{result.confusion.rename_axis(index=None, columns=None).to_string()}\n"
+            f"Expected cost per case, at the prevalences above: {cost:.4g}"
+        )
+    if boundary := describe_boundary(model, X):
+        paragraphs.append(f"Boundary: {boundary}")
+    return pd.concat(tables, names=["estimate"]).reset_index(), "\n\n".join(paragraphs)
+
+
+def describe_boundary(model: Any, X: pd.DataFrame) -> str:
+    """A formula for two plug-in classes, or the cut points of any rule on one feature; else nothing."""
+    n_features = len(model.features_)
+    is_linear = model.covariance == "shared"
+    if isinstance(model, PluginDiscriminant) and len(model.costs_.actions) == 2:
+        if n_features <= MOST_TERMS if is_linear else 1 < n_features <= 3:
+            try:
+                return str(model.boundary())
+            except ValueError as error:
+                return str(error)
+    return _cut_points(model, X) if n_features == 1 else ""
+
+
+def _cut_points(model: Any, X: pd.DataFrame) -> str:
+    (name,) = model.features_
+
+    def actions(values: Array) -> Array:
+        rows = X.iloc[np.zeros(len(values), dtype=int)].copy()
+        rows[name] = values
+        return best_action(model.predict_proba(rows), model.costs_.values)[0]
+
+    grid = np.linspace(X[name].min(), X[name].max(), 1001)
+    chosen = actions(grid)
+    changes = np.flatnonzero(np.diff(chosen))
+    low, high = grid[changes], grid[changes + 1]
+    for _ in range(16 if len(changes) else 0):
+        middle = (low + high) / 2
+        is_below = actions(middle) == chosen[changes]
+        low, high = np.where(is_below, middle, low), np.where(is_below, high, middle)
+    labels = [quoted(model.costs_.actions[k]) for k in [chosen[0], *chosen[changes + 1]]]
+    steps = "".join(f", {label} above {cut:.5g}" for label, cut in zip(labels[1:], low, strict=True))
+    return f"As {name} rises from {grid[0]:.5g} to {grid[-1]:.5g}, decide {labels[0]}{steps or ' throughout'}"

@@ -1,0 +1,77 @@
+"""The compare command."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from bayesdecide.cli.console import check_outputs, deliver, say
+from bayesdecide.cli.options import Columns, Format, Jobs, Methods, Reading, Report, Seed, Stakes, TablePath
+
+
+def compare(
+    table: TablePath,
+    *,
+    columns: Columns,
+    stakes: Stakes,
+    report: Report = None,
+    out: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Write every score and its interval as .csv, .json or .xlsx."),
+    ] = None,
+    format: Format = None,
+    methods: Methods = None,
+    exclude: Annotated[
+        list[str] | None,
+        Option(metavar="NAMES", help="Methods to leave out. Without lkj, nothing is sampled."),
+    ] = None,
+    folds: Annotated[
+        str, Option(metavar="N|loo", help="The number of folds, or loo for leave-one-out.")
+    ] = "5",
+    repeats: Annotated[int, Option(min=1, metavar="N", help="Times to draw the folds anew.")] = 1,
+    positive: Annotated[
+        str | None, Option(metavar="CLASS", help="Add sensitivity, specificity and AUC for this class.")
+    ] = None,
+    seed: Seed = 0,
+    jobs: Jobs = 1,
+    reading: Reading,
+) -> None:
+    """Cross-validate plug-in against full Bayes, on the same folds.
+
+    By default it compares every method but lkj-lda and lkj-qda. Without costs, every error costs 1.
+
+    \b
+    bayesdecide compare train.xlsx --target diagnosis --cost ill=10 --cost well=1 --report report.html
+    """
+    from bayesdecide import evaluation
+    from bayesdecide.cli.inputs import method_names, parse_stakes, read_training, state_features
+    from bayesdecide.tables.lookup import match_label
+    from bayesdecide.tables.writing import output_format
+
+    if folds != "loo" and not (folds.isdecimal() and int(folds) >= 2):
+        raise ValueError(f"--folds takes a whole number of at least 2, or loo, not '{folds}'.")
+    output_format(out)
+    check_outputs([out, report], [table, stakes.costs])
+    training = read_training(table, reading, columns)
+    given = parse_stakes(stakes, training.classes)
+    state_features(training)
+    X, y = (part.set_axis(training.case_names) for part in (training.X, training.y))
+    result = evaluation.compare(
+        X,
+        y,
+        **given,
+        methods=method_names(methods),
+        exclude=method_names(exclude),
+        cv=folds if folds == "loo" else int(folds),
+        repeats=repeats,
+        groups=training.groups,
+        positive=None if positive is None else match_label(positive, training.classes),
+        random_state=seed,
+        n_jobs=jobs,
+    )
+    deliver(result.to_frame(), out, format, f"\n{result}")
+    if report is not None:
+        from bayesdecide.report import write_report
+
+        write_report(result, report)
+        say(f"Wrote {report}")

@@ -1,0 +1,101 @@
+"""The fit command."""
+
+import warnings
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Option
+
+from bayesdecide.cli.console import check_outputs, deliver, say
+from bayesdecide.cli.options import Columns, Format, Reading, Seed, Stakes, TablePath
+
+
+@dataclass
+class Model:
+    """Which estimator to fit."""
+
+    method: Annotated[
+        Literal["bayes", "conjugate", "plugin"],
+        Option(help="Full Bayes with an LKJ prior, Bayes in closed form, or classical LDA and QDA."),
+    ] = "bayes"
+    covariance: Annotated[
+        Literal["shared", "separate", "partial"] | None,
+        Option(
+            help="One for all classes (LDA), one each (QDA), or in between. Default: partial; plugin: shared."
+        ),
+    ] = None
+    divisor: Annotated[
+        Literal["unbiased", "mle"] | None,
+        Option(help="plugin: as in R (the default), or as in scikit-learn."),
+    ] = None
+    prior: Annotated[
+        Literal["reference"] | None,
+        Option(help="conjugate: Geisser's predictive in place of learned priors."),
+    ] = None
+    gaussian: Annotated[
+        bool, Option("--gaussian", help="Allow neither power transforms nor heavy tails.")
+    ] = False
+    draws: Annotated[int | None, Option(metavar="N", help="bayes: draws per chain. Default: 1000.")] = None
+    chains: Annotated[int | None, Option(metavar="N", help="bayes: chains. Default: 4.")] = None
+    seed: Seed = 0
+
+    def build(self) -> Any:
+        from bayesdecide import estimators
+
+        owners = {"divisor": "plugin", "prior": "conjugate", "draws": "bayes", "chains": "bayes"}
+        given = {
+            name: value for name in ["covariance", *owners] if (value := getattr(self, name)) is not None
+        }
+        for name in given:
+            if owners.get(name, self.method) != self.method:
+                raise ValueError(f"--{name} belongs to --method {owners[name]}, not {self.method}.")
+        if self.method == "plugin":
+            return estimators.PluginDiscriminant(**given)
+        if self.gaussian:
+            given |= {"power_transform": False, "heavy_tails": False}
+        if self.method == "conjugate":
+            return estimators.ConjugateDiscriminant(**given)
+        return estimators.BayesianDiscriminant(**given, random_state=self.seed)
+
+
+def fit(
+    table: TablePath,
+    *,
+    out: Annotated[Path | None, Option(metavar="MODEL", help="Save the model to this netCDF file.")] = None,
+    columns: Columns,
+    stakes: Stakes,
+    choice: Model,
+    loo: Annotated[bool, Option(help="Whether to compute the leave-one-out confusion.")] = True,
+    format: Format = None,
+    reading: Reading,
+) -> None:
+    """Fit a model to a table of classified cases.
+
+    Prints the apparent and leave-one-out confusion, and the boundary where there is a simple one.
+    Without costs, every error costs 1.
+
+    \b
+    bayesdecide fit train.xlsx --target diagnosis --cost ill=10 --cost well=1 --out model.nc
+    """
+    from bayesdecide.cli.assessment import assess
+    from bayesdecide.cli.inputs import parse_stakes, read_training
+    from bayesdecide.messages import DataWarning
+
+    check_outputs([out], [table, stakes.costs])
+    if out is not None and out.suffix.lower() in (".csv", ".xlsx", ".xls", ".ods", ".sav", ".json", ".txt"):
+        raise ValueError(f"--out names the model's file, not a table. Try {out.with_suffix('.nc')}.")
+    training = read_training(table, reading, columns)
+    model = choice.build().set_params(**parse_stakes(stakes, training.classes))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DataWarning)  # The summary holds them.
+        model.fit(training.X, training.y)
+    say(model.summary())
+    if out is None:
+        say("The model is not saved; --out MODEL saves it.")
+    else:
+        model.metadata_["recipe"] = asdict(training.recipe)
+        model.save(out)
+        say(f"Wrote {out}")
+    confusions, text = assess(model, training, loo)
+    deliver(confusions, None, format, f"\n{text}")
