@@ -69,7 +69,7 @@ def plot_cases(
         dots = ax.scatter(centre[rows], heights[rows], color=shade, marker=marker(action), zorder=3)
         legend.append((dots, f"decide {short(matrix.actions[action])}"))
     if len(classes) == 2:
-        for cut in action_intervals(matrix.values[[1 - shown, shown]])[0]:
+        for cut in action_intervals(matrix.values[[1 - int(shown), int(shown)]])[0]:
             legend.append((ax.axvline(cut, color=INK, linestyle="--", linewidth=1), f"threshold {cut:.3g}"))
     name_rows(ax, map(short, decisions.index[order]))
     ax.set_xlim(-0.02, 1.02)

@@ -121,13 +121,13 @@ def _required_positive(result: Result, positive: Any) -> Any:
 
 
 def _chosen(result: Result, methods: Any) -> list[tuple[int, Evaluation]]:
-    """Each evaluation with its place in the comparison, so that a method looks the same in every plot."""
+    """The evaluations to draw, each with the position of its style."""
     results = result.results if isinstance(result, Comparison) else {result.name: result}
     names = list(results)
     wanted = names if methods is None else [methods] if isinstance(methods, str) else list(methods)
     if not wanted or not set(wanted) <= set(names):
         raise ValueError(f"methods must be among those that were fitted, {names}, not {wanted}.")
-    return [(names.index(name), results[name]) for name in wanted]
+    return list(enumerate(results[name] for name in wanted))
 
 
 def _draw(ax: Axes, x: Any, y: Any, position: int, result: Evaluation, **style: Any) -> Legend:

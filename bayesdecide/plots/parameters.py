@@ -66,10 +66,10 @@ def plot_ellipses(
         outlines = _outlines(means[:, k], covariances[:, k])
         if len(means) > 1:
             ax.add_collection(LineCollection(list(outlines[some]), colors=colour(k), lw=0.6, alpha=0.3))
-        typical = np.median(outlines, axis=0)
-        (drawn,) = ax.plot(*typical.T, color=colour(k), linewidth=2)
+        if not prior:
+            ax.plot(*np.median(outlines, axis=0).T, color=colour(k), linewidth=2)
         if y is None:
-            legend.append((drawn, short(label)))
+            legend.append((key(color=colour(k), linewidth=2), short(label)))
     ax.autoscale()
     if len(means) > 1:
         legend.append((key(color=GREY, linewidth=0.6), "prior draws" if prior else "posterior draws"))

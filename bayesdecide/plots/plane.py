@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 
 from bayesdecide.arrays import Array
 from bayesdecide.decision import find_label
-from bayesdecide.evaluation.cases import Labels
+from bayesdecide.evaluation.cases import class_position
 from bayesdecide.messages import listed, quoted
 from bayesdecide.moments import Moments
 from bayesdecide.plots.style import INK, Legend, colour, marker, short
@@ -46,7 +46,9 @@ class Plane:
         if X is None and y is not None:
             raise ValueError("y labels the rows of X, so give X as well.")
         values = np.empty((0, len(positions))) if X is None else model.used_values(X)[:, positions]
-        codes = np.full(len(values), -1) if y is None else Labels.read(y, table=X, classes=classes).codes
+        codes = np.full(len(values), -1) if y is None else _codes(y, classes)
+        if len(codes) != len(values):
+            raise ValueError(f"X has {len(values)} rows and y has {len(codes)}; give a label for each row.")
         means = moments.means[:, positions]
         spread = np.sqrt(moments.squares()[:, positions] / moments.counts[:, None])
         reach = 2.5 if X is None else 1
@@ -57,7 +59,7 @@ class Plane:
 
     def grid(self, size: int) -> list[Array]:
         """For each shown feature, its value at every point of a regular grid."""
-        return list(np.meshgrid(*(np.linspace(*ends, size) for ends in self.limits)))
+        return list(np.meshgrid(*(np.linspace(low, high, size) for low, high in self.limits)))
 
     def decide(self, model: Any, grid: list[Array], costs: Any, prevalence: Any) -> pd.DataFrame:
         """The decisions on a grid. The other features are missing there, so the model integrates them out."""
@@ -78,10 +80,10 @@ class Plane:
                 points[:, 0],
                 points[:, 1] if len(self.names) == 2 else strip,
                 s=34 if len(self.values) <= 150 else 14,
-                color=colour(code) if code >= 0 else INK,
-                marker=marker(code) if code >= 0 else ".",
-                edgecolors="white",
-                linewidths=0.5,
+                color=colour(code) if code >= 0 else "white",
+                marker=marker(code),
+                edgecolors="white" if code >= 0 else INK,
+                linewidths=0.5 if code >= 0 else 1,
                 zorder=4,
             )
             legend.append((dots, short(self.classes[code]) if code >= 0 else "unlabelled"))
@@ -89,6 +91,11 @@ class Plane:
         if len(self.names) == 2:
             ax.set_ylim(*self.limits[1])
         return legend
+
+
+def _codes(y: Any, classes: list[Any]) -> Array:
+    codes, found = pd.factorize(np.asarray(y, dtype=object).ravel())
+    return np.array([*(class_position(label, tuple(classes)) for label in found), -1])[codes]
 
 
 def _positions(features: Any, known: list[Any]) -> list[int]:

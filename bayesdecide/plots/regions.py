@@ -6,19 +6,20 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
+from scipy.ndimage import gaussian_filter
 
 from bayesdecide.arrays import Array
 from bayesdecide.decision import CostMatrix
 from bayesdecide.plots.cases import expected_regrets
 from bayesdecide.plots.plane import Plane
-from bayesdecide.plots.style import INK, Legend, action_colour, axes, colour, finish, key, line, short
+from bayesdecide.plots.style import INK, Legend, action_colour, axes, colour, finish, key, short
 
 _GRID_SIZES = {1: 400, 2: 72}
-_TINT = 0.16
+_TINT, _FADE = 0.24, 0.62
 _SURE = 0.95
 _BOUNDARY: dict[str, Any] = {"color": INK, "linestyle": "-", "linewidth": 1.6}
 _PLUGIN: dict[str, Any] = {"color": INK, "linestyle": "--", "linewidth": 1.3}
-_DOUBT: dict[str, Any] = {"color": "white", "alpha": 0.75}
+_DOUBT: dict[str, Any] = {"color": INK, "linestyle": ":", "linewidth": 0.8}
 
 
 def plot_regions(
@@ -63,10 +64,9 @@ def plot_regions(
     ax = axes(ax)
     legend = plane.draw_rows(ax)
     for action, lead in leads.items():
-        tint: dict[str, Any] = {"alpha": _TINT, "linewidth": 0}
-        tint["facecolor"] = action_colour(action, len(matrix.classes))
-        _fill(ax, grid, lead, tint["facecolor"], _TINT)
-        legend.append((Patch(**tint), f"decide {short(matrix.actions[action])}"))
+        shade = action_colour(action, len(matrix.classes))
+        _fill(ax, grid, lead, shade, _TINT)
+        legend.append((Patch(facecolor=shade, alpha=_TINT), f"decide {short(matrix.actions[action])}"))
     legend += _draw_boundary(ax, grid, leads, _BOUNDARY, "Bayes" if "agreement" in decisions else "plug-in")
     if other_leads is not None:
         legend += _draw_boundary(ax, grid, other_leads, _PLUGIN, "plug-in")
@@ -103,38 +103,34 @@ def _draw_boundary(
     # Every piece is drawn once, from the earlier of its two actions, or the dashes would fill each other in.
     earlier = np.zeros(grid[0].shape, dtype=bool)
     for lead in list(leads.values())[:-1]:
-        for piece in _zero_lines(grid, np.ma.masked_array(lead, earlier)):
-            if len(grid) == 2:
-                ax.plot(*piece.T, **style, zorder=3, gid=f"{name} boundary")
-            else:
-                ax.axvline(piece, **style, zorder=3, gid=f"{name} boundary")
+        _outline(ax, grid, np.ma.masked_array(lead, earlier), f"{name} boundary", style)
         earlier |= lead > 0
     return [(key(**style), f"{name} boundary" + " (none in view)" * (len(leads) == 1))]
 
 
-def _zero_lines(grid: list[Array], surface: np.ma.MaskedArray) -> list[Any]:
-    """Where a surface crosses 0: lines on a plane, or points along one feature."""
-    if len(grid) == 2:
-        from contourpy import contour_generator
-
-        return list(contour_generator(*grid, surface, line_type="Separate").lines(0))
-    x, before, after = grid[0], surface[:-1], surface[1:]
-    steps = np.flatnonzero(((before > 0) != (after > 0)).filled(False))
-    return [x[i] + (x[1] - x[0]) * before[i] / (before[i] - after[i]) for i in steps]
+def _outline(ax: Axes, grid: list[Array], surface: Array, gid: str, style: dict[str, Any]) -> None:
+    """Draw where a surface crosses 0: a curve on a plane, or upright lines along one feature."""
+    if len(grid) == 1:
+        x, before, after = grid[0], surface[:-1], surface[1:]
+        for i in np.flatnonzero(np.ma.filled((before > 0) != (after > 0), False)):
+            ax.axvline(x[i] + (x[1] - x[0]) * before[i] / (before[i] - after[i]), gid=gid, **style)
+    elif surface.min() < 0 < surface.max():
+        ax.contour(*grid, surface, [0], **{f"{name}s": value for name, value in style.items()}).set_gid(gid)
 
 
 def _draw_doubt(ax: Axes, grid: list[Array], agreement: Array) -> Legend:
-    _fill(ax, grid, _SURE - agreement, _DOUBT["color"], _DOUBT["alpha"])
-    edge: dict[str, Any] = {"linestyle": ":", "linewidth": 0.8}
-    for piece in _zero_lines(grid, np.ma.masked_array(_SURE - agreement)):
-        ax.plot(*piece.T, color=INK, **edge)
-    return [(Patch(facecolor="white", edgecolor=INK, **edge), f"less than {_SURE:.0%} sure\nof the action")]
+    # Agreement is a share of draws; a blur of one grid cell takes their noise off the edge.
+    doubt = _SURE - gaussian_filter(agreement, 1, mode="nearest")
+    _fill(ax, grid, doubt, "white", _FADE)
+    _outline(ax, grid, doubt, "doubt", _DOUBT)
+    patch = Patch(facecolor="white", edgecolor=INK, linestyle=":", linewidth=0.8)
+    return [(patch, f"less than {_SURE:.0%} sure\nof the action")]
 
 
 def _draw_probabilities(ax: Axes, x: Array, decisions: pd.DataFrame, classes: list[Any]) -> Legend:
     legend: Legend = []
     for k, label in list(enumerate(classes))[len(classes) == 2 :]:
-        (curve,) = ax.plot(x, decisions[f"p_{label}"], **line(k) | {"linestyle": "-"})
+        (curve,) = ax.plot(x, decisions[f"p_{label}"], color=colour(k), linewidth=1.7)
         legend.append((curve, f"P({short(label)})"))
         if "agreement" in decisions:
             band = decisions[f"p_{label}_low"], decisions[f"p_{label}_high"]

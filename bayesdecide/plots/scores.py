@@ -39,8 +39,8 @@ def plot_scores(comparison: Comparison, score: str = "cost", *, ax: Axes | None 
     ax = axes(ax, rows_height(len(comparison.results)))
     for k, result in enumerate(comparison.results.values()):
         estimate, low, high = result.scores.loc[score]
-        ax.hlines(k, low, high, color=colour(k), linewidth=2, alpha=0.6)
-        ax.scatter(estimate, k, color=colour(k), marker=marker(k), zorder=3)
+        ax.hlines(k, low, high, color=colour(0), linewidth=2, alpha=0.6)
+        ax.scatter(estimate, k, color=colour(0), zorder=3)
     reference = ax.axvline(blind.mean(score), color=GREY, linestyle=":")
     name_rows(ax, map(short, comparison.results))
     xlabel = f"{SCORE_NAMES[score]}, with {comparison.design.level * 100:g}% interval"

@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 # Okabe and Ito's palette. Markers and dashes repeat what the colours say.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _MARKERS = ("o", "^", "s", "D", "v", "P", "X", "*")
-_DASHES = ("-", "--", "-.", (0, (1, 1)), (0, (5, 1, 1, 1, 1, 1)), (0, (8, 2)))
+_DASHES = ("-", "--", "-.", (0, (2, 1)), (0, (5, 1, 1, 1, 1, 1)), (0, (8, 2)))
 INK, GREY = "#222222", "#777777"
 
 WIDTH, HEIGHT = 7.2, 3.9

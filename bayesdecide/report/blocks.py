@@ -30,7 +30,7 @@ class Text:
 
 @dataclass(frozen=True)
 class Table:
-    """The first cell of each row names it."""
+    """The first cell of each row names it. A cell's second line is set small."""
 
     caption: str
     header: list[str]

@@ -9,7 +9,6 @@ from bayesdecide import plots
 from bayesdecide.arrays import Array
 from bayesdecide.error_rates import action_intervals
 from bayesdecide.evaluation import METHODS, Comparison
-from bayesdecide.evaluation.display import with_interval
 from bayesdecide.messages import counted, listed, quoted
 from bayesdecide.plots.cases import closest_calls
 from bayesdecide.plots.curves import positive_class
@@ -57,10 +56,10 @@ def _rule_in_words(comparison: Comparison) -> str:
     names = [quoted(costs.actions[action]) for action in actions]
     if not len(cuts):
         return f"At these costs {names[0]} is the best action whatever the measurements say."
-    steps = [f"{name} above {cut:.3g}" for name, cut in zip(names[1:], cuts, strict=True)]
+    steps = [f"{name} up to {cut:.3g}" for name, cut in zip(names, cuts, strict=False)]
     return (
         f"At these costs the rule goes by the probability of {quoted(costs.classes[position])}: "
-        f"decide {names[0]} up to {cuts[0]:.3g}, and {', then '.join(steps)}."
+        f"decide {', '.join(steps)}, and {names[-1]} above that."
     )
 
 
@@ -98,20 +97,33 @@ def scores(comparison: Comparison) -> list[Block]:
     return [*blocks, Text("\n".join(comparison.notes), "absent")]
 
 
-def _with_intervals(tables: dict[str, pd.DataFrame], names: dict[str, str]) -> pd.DataFrame:
-    """From each method's (measure, estimate low high) table to one of (method, measure)."""
-    cells = {
-        method: {
-            title: with_interval(*table.loc[name]) for name, title in names.items() if name in table.index
-        }
-        for method, table in tables.items()
-    }
-    return pd.DataFrame.from_dict(cells, orient="index")
+def _with_intervals(tables: dict[str, pd.DataFrame], titles: dict[str, str]) -> pd.DataFrame:
+    """From each method's table of estimate, low and high by measure, to text by method and measure."""
+    stacked = pd.concat(tables).swaplevel().sort_index(level=0, sort_remaining=False)
+    cells = {title: _cells(stacked.loc[name]) for name, title in titles.items() if name in stacked.index}
+    return pd.DataFrame(cells).loc[list(tables)]
+
+
+def _cells(intervals: pd.DataFrame) -> pd.Series:
+    """Estimates over their intervals, all with the decimals that give the largest three digits."""
+    largest = np.nan_to_num(intervals.abs().max(axis=None)) or 1
+    form = f"z.{max(0, 3 - int(np.ceil(np.log10(largest))))}f"
+
+    def cell(estimate: float, low: float, high: float) -> str:
+        text = "-" if np.isnan(estimate) else f"{estimate:{form}}"
+        return text if np.isnan(low) else f"{text}\n{low:{form}} to {high:{form}}"
+
+    return intervals.apply(lambda row: cell(*row), axis=1)
 
 
 def _gaps_to_best(comparison: Comparison) -> pd.DataFrame:
-    pairs = [(name, comparison.best) for name in comparison.results if name != comparison.best]
-    return comparison._gaps(pairs).rename(columns=SCORE_NAMES)
+    gaps = comparison.differences.set_index("score")
+    ahead, behind = gaps[gaps["method"] == comparison.best], gaps[gaps["against"] == comparison.best]
+    turned = ahead.assign(
+        method=ahead["against"], difference=-ahead["difference"], low=-ahead["high"], high=-ahead["low"]
+    )
+    by_method = pd.concat([turned, behind]).groupby("method", sort=False)[["difference", "low", "high"]]
+    return _with_intervals({str(name): rows for name, rows in by_method}, SCORE_NAMES)
 
 
 def doubtful_rows(comparison: Comparison) -> Array:
@@ -184,8 +196,10 @@ def curves(comparison: Comparison) -> list[Block]:
 
 
 def _leading_methods(comparison: Comparison) -> list[str]:
-    """The best method, the best plug-in one and the best other one: more curves cannot be told apart."""
+    """The best method, the better plug-in one and the main Bayesian one: more curves cannot be told apart."""
     ranked = comparison.scores.sort_values(["cost", "log_loss"]).index.tolist()
-    plugins = [name for name in ranked if name.startswith("plugin-")]
-    leading = {comparison.best, *plugins[:1], *[name for name in ranked if name not in plugins][:1]}
-    return [name for name in comparison.results if name in leading]
+    if len(ranked) <= 3:
+        return list(comparison.results)
+    plugin = [name for name in ranked if name.startswith("plugin-")][:1]
+    bayesian = [name for name in ("lkj", "conjugate") if name in ranked][:1]
+    return list(dict.fromkeys([*plugin, *bayesian, comparison.best]))

@@ -100,7 +100,10 @@ class FullFit:
         if n_classes * n_features**2 > _MOST_COVARIANCE_CELLS:
             size = f"{n_features:,} features in {n_classes} classes are too many for a quick report"
             return [*blocks, Text(f"Checks of normality and covariance: not shown. {size}.", "absent")]
-        blocks += attempted("Check of normality", self._normality)
+        blocks += attempted("Check of the model's shape", partial(self._misfit, self.model, "this model"))
+        if self.plugin is not None:
+            assumption = "plain normal classes, which classical LDA and QDA assume"
+            blocks += attempted("Check of normality", partial(self._misfit, self.plugin, assumption))
         blocks += attempted("Box's test of equal covariances", self._equal_covariances)
         if n_features == 1:
             return [*blocks, Text("Ellipses and correlations: not shown. There is one feature.", "absent")]
@@ -108,7 +111,8 @@ class FullFit:
             *blocks,
             *picture(
                 "Class shapes",
-                "Each ellipse should hold about 90% of its class. Thin ones show how unsure its shape is.",
+                "A thick ellipse holds 90% of a normal class, and the thin ones show how unsure it is. "
+                "A skewed or heavy-tailed class reaches further.",
                 partial(plots.plot_ellipses, self.model, *self._rows),
             ),
             *picture(
@@ -119,18 +123,17 @@ class FullFit:
             ),
         ]
 
-    def _normality(self) -> Iterator[Block]:
-        check = predictive_check(self.model, *self._rows, random_state=self.comparison.seed)
+    def _misfit(self, model: Any, assumption: str) -> Iterator[Block]:
+        check = predictive_check(model, *self._rows, random_state=self.comparison.seed)
         table = check["p_adjusted"].unstack(sort=False).rename(columns=str.capitalize)
         suspect = table.index[(table < _SIGNIFICANT).any(axis=1)].tolist()
-        yield Text(
-            f"The rows of {listed(suspect)} do not look normal. The cross-validated scores do not assume "
-            "that they are, but classical LDA and QDA do, so take care with their probabilities."
+        finding = (
+            f"The rows of {listed(suspect)} do not look like samples from {assumption}, so take care with "
+            "extreme probabilities. The cross-validated scores hold all the same."
             if suspect
-            else "Nothing in these rows speaks against normal classes, though few rows can hide a lot."
+            else f"Nothing speaks against {assumption}, though few rows can hide a lot."
         )
-        caption = f"Adjusted p-values of each class against normal samples; below {_SIGNIFICANT} is a misfit."
-        yield Table.of(table, caption, "Class")
+        yield Table.of(table, f"{finding} Adjusted p-values; below {_SIGNIFICANT} is a misfit.", "Class")
 
     def _equal_covariances(self) -> Iterator[Block]:
         test = box_m(self.model)
@@ -147,7 +150,7 @@ class FullFit:
 
     @property
     def _name(self) -> str:
-        names = {
+        names: dict[type, str] = {
             BayesianDiscriminant: "LKJ",
             ConjugateDiscriminant: "conjugate",
             PluginDiscriminant: "plug-in",

@@ -4,8 +4,9 @@ from importlib.metadata import version
 from platform import python_version
 
 from bayesdecide import __version__
+from bayesdecide.estimators import BayesianDiscriminant
 from bayesdecide.evaluation import METHODS, PROBABILITY_FLOOR, Comparison
-from bayesdecide.messages import counted
+from bayesdecide.messages import counted, quoted
 
 _LIBRARIES = ["NumPy", "SciPy", "scikit-learn"]
 _SAMPLING_LIBRARIES = ["PyMC", "nutpie"]
@@ -16,7 +17,11 @@ def methods_paragraph(comparison: Comparison) -> str:
     design, names = comparison.design, [*comparison.results, *comparison.failures]
     labels = design.labels
     methods = "; ".join(f"{name}, {METHODS[name].description}" if name in METHODS else name for name in names)
-    is_sampled = any(METHODS[name].estimator == "BayesianDiscriminant" for name in names if name in METHODS)
+    shares = ", ".join(
+        f"{share:.3g} for {quoted(label)}"
+        for label, share in zip(labels.classes, design.stakes.prevalence, strict=True)
+    )
+    is_sampled = any(METHODS[name].estimator is BayesianDiscriminant for name in names if name in METHODS)
     libraries = _LIBRARIES + _SAMPLING_LIBRARIES * is_sampled
     sentences = [
         f"We evaluated {counted(len(names), 'classifier')} ({methods}) on {counted(len(labels.rows), 'row')} "
@@ -25,8 +30,9 @@ def methods_paragraph(comparison: Comparison) -> str:
         * bool(comparison.failures),
         "Any priors and transforms were learned within each training fold.",
         "LKJ models were sampled with the No-U-Turn sampler." * is_sampled,
-        "Each held-out case was assigned the action of least expected cost.",
-        *design.stakes.describe().splitlines(),
+        f"Each held-out case was assigned the action of least expected cost, at prevalences of {shares} "
+        f"({design.stakes.prevalence_source}).",
+        *design.stakes.costs.describe().splitlines(),
         # The last sentence there explains a column that the page does not have.
         comparison.interval_method.partition(" Log loss floors")[0],
         f"For log loss, probabilities were floored at {PROBABILITY_FLOOR:g}.",
