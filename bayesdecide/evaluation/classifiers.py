@@ -145,7 +145,8 @@ def last_step(estimator: Any) -> Any:
     """The classifier inside an unfitted search or pipeline."""
     if isinstance(estimator, Pipeline):
         return last_step(estimator[-1])
-    return last_step(estimator.estimator) if hasattr(estimator, "refit") else estimator
+    is_search = hasattr(estimator, "refit") and hasattr(estimator, "estimator")
+    return last_step(estimator.estimator) if is_search else estimator
 
 
 def own_stakes(estimator: Any, costs: Any, prevalence: Any) -> tuple[Any, Any]:

@@ -163,7 +163,9 @@ class Comparison(Printable):
         """Why methods failed and what the fits warned of, each said once."""
         methods_by_note: dict[str, list[str]] = {}
         for name, reason in self.failures.items():
-            methods_by_note.setdefault(f"could not be fitted in every fold. {reason}", []).append(name)
+            methods_by_note.setdefault(f"could not be fitted to a fold's training rows. {reason}", []).append(
+                name
+            )
         for name, result in self.results.items():
             for note in result.notes:
                 methods_by_note.setdefault(note, []).append(name)

@@ -1,5 +1,6 @@
 """Summaries and checks that rest on draws of a fitted estimator's parameters."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from bayesdecide.estimators.base import Discriminant
 from bayesdecide.evaluation.cases import Labels, class_position
 from bayesdecide.evaluation.folds import check_count
 from bayesdecide.evaluation.intervals import check_level, holm
+from bayesdecide.inference import Populations
 
 _MOST_COVARIANCE_CELLS = 3e7
 _FEWEST_DRAWS = 40
@@ -59,24 +61,26 @@ def coefficients(
 def predictive_check(
     model: Discriminant, X: Any, y: Any, *, replicates: int = 999, random_state: Any = 0
 ) -> pd.DataFrame:
-    """A posterior-predictive check of the normal assumption, as the model makes it.
+    """A posterior-predictive check of the normal assumption.
 
-    Each class's complete rows are set beside samples of the same size, each from one draw of the
-    parameters (on the plug-in path, from the estimates). The samples carry any power transform and heavy
-    tails that the model learned, so fit without those to check plain normality. The statistics are the
-    mean squared `skewness` and mean `kurtosis` of the features, and the worst `outlier`'s squared distance.
+    Each class's complete rows are set beside normal samples of the same size, each from one draw of the
+    parameters (on the plug-in path, from the estimates). The statistics are the mean squared `skewness`
+    and mean `kurtosis` of the features, and the squared distance of the furthest `outlier`.
     Classes with fewer than 5 complete rows are left out, and larger ones are thinned to 500.
 
     Returns
     -------
     DataFrame, a row per class and statistic
-        The `observed` value, the `expected` one, the share of samples with one as large (`p_value`), and
-        that adjusted over the whole table by Holm's method. A small `p_adjusted` marks a misfit.
+        The `observed` value, the median one of normal samples (`expected`), the share of those with one as
+        large (`p_value`), and that adjusted over the table by Holm's method (`p_adjusted`). `p_model` is the
+        share among samples with the power transform and heavy tails that the model learned: where only
+        `p_value` is small, the class is not normal but the model allows for it.
     """
     replicates, rng = check_count("replicates", replicates, 1), np.random.default_rng(random_state)
     model._check_narrow()
     drawn = model._fitted().fit.populations(_affordable(model, min(replicates, _MOST_POPULATIONS)))
-    populations = [(each, draw) for each in drawn for draw in range(len(each.means))]
+    normal = [replace(each, tail_dof=np.full(len(each.means), np.inf), transform=None) for each in drawn]
+    is_normal = all(each.transform is None and np.isinf(each.tail_dof).all() for each in drawn)
     labels, rows = Labels.read(y, table=X, classes=model.classes_), model.used_values(X)
     records = []
     for k, label in enumerate(labels.classes):
@@ -84,19 +88,31 @@ def predictive_check(
         sample = rows[members[:_MOST_ROWS_TO_CHECK]]
         if len(sample) < _FEWEST_ROWS_TO_CHECK or not (varies := np.ptp(sample, axis=0) > 0).any():
             continue
-        shape, observed, simulated = (len(sample), sample.shape[1] + 1), _statistics(sample[:, varies]), []
-        for position in rng.integers(len(populations), size=replicates):
-            each, draw = populations[position]
-            simulated.append(
-                _statistics(each.rows_from_uniforms(draw, k, rng.uniform(1e-16, 1, shape))[:, varies])
-            )
-        p_values = (1 + (np.array(simulated) >= observed).sum(axis=0)) / (1 + replicates)
-        columns = zip(_STATISTICS, observed, np.median(simulated, axis=0), p_values, strict=True)
+        observed = _statistics(sample[:, varies])
+        plain = _simulate(normal, k, len(sample), varies, replicates, rng)
+        learned = plain if is_normal else _simulate(drawn, k, len(sample), varies, replicates, rng)
+        p_values = [(1 + (each >= observed).sum(axis=0)) / (1 + replicates) for each in (plain, learned)]
+        columns = zip(_STATISTICS, observed, np.median(plain, axis=0), *p_values, strict=True)
         records += [(label, *row) for row in columns]
     if not records:
         raise ValueError(f"No class has the {_FEWEST_ROWS_TO_CHECK} complete rows that the check needs.")
-    table = pd.DataFrame(records, columns=["class", "statistic", "observed", "expected", "p_value"])
-    return table.assign(p_adjusted=holm(table["p_value"].to_numpy())).set_index(["class", "statistic"])
+    table = pd.DataFrame(
+        records, columns=["class", "statistic", "observed", "expected", "p_value", "p_model"]
+    )
+    table.insert(5, "p_adjusted", holm(table["p_value"].to_numpy()))
+    return table.set_index(["class", "statistic"])
+
+
+def _simulate(
+    drawn: list[Populations], k: int, n_rows: int, columns: Array, replicates: int, rng: np.random.Generator
+) -> Array:
+    """The statistics [replicate, statistic] of some columns of samples from class k."""
+    populations = [(each, draw) for each in drawn for draw in range(len(each.means))]
+    samples = (
+        each.rows_from_uniforms(draw, k, rng.uniform(1e-16, 1, (n_rows, len(columns) + 1)))
+        for each, draw in (populations[i] for i in rng.integers(len(populations), size=replicates))
+    )
+    return np.array([_statistics(sample[:, columns]) for sample in samples])
 
 
 def _affordable(model: Discriminant, draws: int) -> int:

@@ -62,7 +62,9 @@ class Design:
         sizes = zip(self.labels.classes, self.labels.counts, strict=True)
         classes = ", ".join(f"{quoted(label)}: {count}" for label, count in sizes)
         rows = counted(len(self.labels.rows), "row")
-        return f"{rows} ({classes}), scored by {self.description}.\n{self.stakes.describe()}"
+        unused = len(self.labels.codes) - len(self.labels.rows)
+        left_out = f" Left out {counted(unused, 'row')} with no label or no measurement." if unused else ""
+        return f"{rows} ({classes}), scored by {self.description}.{left_out}\n{self.stakes.describe()}"
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -119,6 +120,7 @@ def _digests(
         "prevalence": digest(stakes.prevalence.tolist()),
         "sizes": str(sizes),
         "seed": str(seed),
+        "package version": version("bayesdecide"),
     }
 
 

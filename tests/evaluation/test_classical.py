@@ -115,6 +115,14 @@ def test_the_predictive_check_points_at_what_is_not_normal(model):
     assert suspect[1, "skewness"] and suspect[2, "outlier"]
 
 
+def test_the_predictive_check_says_when_the_model_allows_for_heavy_tails():
+    X, y = GaussianPopulation([[0, 0, 0], [2, 2, 2]]).sample(150, 0)
+    X = 2 * y[:, None] + (X - 2 * y[:, None]) / np.sqrt(np.random.default_rng(1).chisquare(4, (300, 1)) / 4)
+    kurtosis = predictive_check(ConjugateDiscriminant().fit(X, y), X, y).xs("kurtosis", level="statistic")
+    assert (kurtosis["p_adjusted"] < 0.05).all()
+    assert (kurtosis["p_model"] > 0.05).all()
+
+
 def test_the_predictive_check_is_calibrated_on_normal_data():
     population = GaussianPopulation([[0, 0, 0], [1, 1, 1]], 0.6 + 0.4 * np.eye(3))
     samples = [population.sample(15, seed) for seed in range(60)]

@@ -69,6 +69,7 @@ def test_shuffled_labels_beat_chance_no_more_often_than_the_level_allows(iris):
         for seed in range(100)
     ]
     fooled = [result for result in results if result.better_than_chance]
+    print(f"\nBetter than chance in {len(fooled)} of {len(results)} shuffles")
     assert len(fooled) <= 5
     assert (
         "No method is shown to be better than chance" in next(r for r in results if r not in fooled).verdict
@@ -84,6 +85,7 @@ def test_intervals_of_differences_cover_although_folds_are_dependent(distance, n
     # The mean over samples is the expected difference for training sets of the folds' size.
     truth = tables.groupby("score")["difference"].transform("mean")
     coverage = truth.between(tables["low"], tables["high"]).groupby(tables["score"]).mean()
+    print(f"\nDistance {distance}, {n_features} features, {repeats} repeats:", coverage.round(2).to_dict())
     assert coverage.drop("log_loss").min() >= 0.93
     assert coverage["log_loss"] >= 0.88
 

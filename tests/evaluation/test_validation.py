@@ -6,8 +6,9 @@ import polars as pl
 import pytest
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_selection import SelectKBest
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.model_selection import (
+    GridSearchCV,
     GroupKFold,
     KFold,
     LeaveOneOut,
@@ -99,6 +100,16 @@ def test_any_classifier_is_moved_to_the_stated_prevalence(model):
     X, y = GaussianPopulation([[0], [1]]).sample(3000, 0)
     result = evaluate(model, X[:4000], y[:4000], cv=2, prevalence=[0.4, 0.6])
     assert result.weights @ result.proba[:, 1] == pytest.approx(0.6, abs=0.01)
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_classifiers_that_tune_themselves_are_tuned_inside_the_folds(iris):
+    search = GridSearchCV(PluginDiscriminant(costs=[1, 1, 2]), {"covariance": ["shared", "separate"]}, cv=2)
+    searched = evaluate(search, *iris, cv=3)
+    assert searched.costs.values.max() == 2
+    tuned = evaluate(make_pipeline(StandardScaler(), LogisticRegressionCV(Cs=3, cv=2)), *iris, cv=3)
+    assert tuned.name == "LogisticRegressionCV"
+    assert max(searched.mean("error"), tuned.mean("error")) < 0.1
 
 
 def test_a_classifier_without_probabilities_is_calibrated_inside_the_folds(iris):
