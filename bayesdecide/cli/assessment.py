@@ -45,13 +45,12 @@ def assess(model: Any, training: Training, loo: bool) -> tuple[pd.DataFrame, str
 def describe_boundary(model: Any, X: pd.DataFrame) -> str:
     """A formula for two plug-in classes, or the cut points of any rule on one feature; else nothing."""
     n_features = len(model.features_)
-    is_linear = model.covariance == "shared"
-    if isinstance(model, PluginDiscriminant) and len(model.costs_.actions) == 2:
-        if n_features <= MOST_TERMS if is_linear else 1 < n_features <= 3:
-            try:
-                return str(model.boundary())
-            except ValueError as error:
-                return str(error)
+    has_formula = isinstance(model, PluginDiscriminant) and len(model.costs_.actions) == 2
+    if has_formula and (n_features <= MOST_TERMS if model.covariance == "shared" else 1 < n_features <= 3):
+        try:
+            return str(model.boundary())
+        except ValueError as error:  # One action is always best.
+            return str(error)
     return _cut_points(model, X) if n_features == 1 else ""
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from bayesdecide.cli.console import check_outputs, deliver, say
+from bayesdecide.cli.console import check_outputs, deliver, deliver_report
 from bayesdecide.cli.options import Columns, Format, Jobs, Methods, Reading, Report, Seed, Stakes, TablePath
 
 
@@ -70,8 +70,4 @@ def compare(
         n_jobs=jobs,
     )
     deliver(result.to_frame(), out, format, f"\n{result}")
-    if report is not None:
-        from bayesdecide.report import write_report
-
-        write_report(result, report)
-        say(f"Wrote {report}")
+    deliver_report(result, report, X, f"Classifying {training.recipe.target} in {table.name}", training.notes)

@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 # The library's remedies, as they are typed here.
 _AS_FLAGS = {
-    r"ConjugateDiscriminant( \(--method conjugate\))?": "--method conjugate",
+    r"ConjugateDiscriminant( with its default prior)? \(--method conjugate\)": "--method conjugate",
+    r"prior=\"reference\"": "--prior reference",
+    r"^covariance must": "--covariance must",
     r"covariance=[\"'](\w+)[\"']": r"--covariance \1",
     r"with population=": "with --model",
 }
@@ -90,6 +92,15 @@ def deliver(table: pd.DataFrame, out: Path | None, format: str | None, text: str
     elif format or not text:
         print_table(table, sys.stdout, format or "csv")
         sys.stdout.flush()
+
+
+def deliver_report(comparison: Any, path: Path | None, X: pd.DataFrame, title: str, notes: list[str]) -> None:
+    """Write the HTML report, if one was asked for."""
+    if path is not None:
+        from bayesdecide.report import write_report
+
+        write_report(comparison, path, X, title=title, notes=notes)
+        say(f"Wrote {path}")
 
 
 class _DryRun(Exception):

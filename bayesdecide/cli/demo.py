@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from bayesdecide.cli.console import check_outputs, say, show
+from bayesdecide.cli.console import check_outputs, deliver_report, say, show
 from bayesdecide.cli.options import Report
 
 if TYPE_CHECKING:
@@ -32,20 +32,19 @@ def demo(report: Report = None) -> None:
     malignant = (y.iloc[train] == "malignant").sum()
     say("Fitting. The PyMC model is compiled first, which takes longest on the first run.")
     result = compare(X, y, costs=COSTS, methods=list(METHODS), cv=[(train, test)], random_state=SEED)
+    about = [
+        "Wisconsin breast-cancer data (Wolberg, Street and Mangasarian), from scikit-learn.",
+        f"Features: {', '.join(FEATURES)}.",
+        f"Trained on {len(train)} cases ({malignant} malignant), and tested on the other {len(test)}.",
+    ]
+    show("\n".join(about))
     show(
-        "Wisconsin breast-cancer data (Wolberg, Street and Mangasarian), from scikit-learn.\n"
-        f"Features: {', '.join(FEATURES)}.\n"
-        f"Trained on {len(train)} cases ({malignant} malignant), and tested on the other {len(test)}.\n"
         f"{result.design.stakes.describe()}\n\n{_side_by_side(result)}\n\n{_disagreements(result)}\n\n"
         "This is one small training sample, and another may rank the methods differently. On your own\n"
         "table, 'bayesdecide compare' says which differences are more than chance."
     )
     say(*result.notes)
-    if report is not None:
-        from bayesdecide.report import write_report
-
-        write_report(result, report)
-        say(f"Wrote {report}")
+    deliver_report(result, report, X, "Breast cancer from a small training sample", about)
 
 
 def _side_by_side(result: "Comparison") -> str:
@@ -69,8 +68,10 @@ def _disagreements(result: "Comparison") -> str:
     proba = cases.xs("p_malignant", axis=1, level=1)
     widest = (proba.max(axis=1) - proba.min(axis=1)).nlargest(CASES_SHOWN).index
     table = cases.xs("action", axis=1, level=1) + proba.map(" ({:.3f})".format)
+    cut = COSTS["benign"] / sum(COSTS.values())
     table.insert(0, "truth", cases.xs("truth", axis=1, level=1).iloc[:, 0])
     return (
-        f"The methods disagree on {len(cases)} cases. The {len(widest)} widest gaps, as action and P(malignant);\n"
-        f"at these costs the threshold is 1/11 = 0.091:\n{table.loc[widest].reset_index().to_string(index=False)}"
+        f"The methods disagree on {len(cases)} cases. These {len(widest)} differ most in P(malignant), shown "
+        f"in brackets.\nAt these costs, a case is called malignant above {cut:.3f}.\n"
+        + table.loc[widest].reset_index().to_string(index=False)
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +39,7 @@ def read_training(path: Path, reading: Reading, columns: Columns) -> Training:
         raise ValueError(f"Name the class column with --target. The columns are {listed(table.headers, 30)}.")
     training = select_training(table, **_given(columns))
     note(training.notes)
-    return training
+    return replace(training, notes=table.notes + training.notes)
 
 
 def state_features(training: Training) -> None:

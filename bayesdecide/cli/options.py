@@ -114,7 +114,8 @@ class Reading:
 
 def expand_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer each field of a dataclass parameter as an option, and give the command the dataclass."""
-    parameters, groups = [], {}
+    parameters: list[inspect.Parameter] = []
+    groups = {}
     for name, parameter in inspect.signature(command).parameters.items():
         if isinstance(group := parameter.annotation, type) and is_dataclass(group):
             fields = inspect.signature(group).parameters

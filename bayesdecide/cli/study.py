@@ -44,6 +44,7 @@ class Source:
             return {"X": training.X, "y": training.y, "groups": training.groups}, training.classes
         if any(vars(columns).values()):
             raise ValueError("--target and the other choices of columns and classes need a TABLE.")
+        population: Any
         if self.model is not None:
             population = load(self.model)
             say(f"Simulating from: {population.summary()}")
@@ -84,7 +85,7 @@ def study(
     jobs: Jobs = 1,
     reading: Reading,
 ) -> None:
-    """See how cost falls as the sample grows, and how many cases are enough.
+    """Compute learning curves, and find how many cases are enough.
 
     By default it studies plugin-lda, plugin-qda and conjugate.
 
@@ -102,7 +103,8 @@ def study(
     gap = None if margin is None else parse_number(margin, "--margin")
     if gap is not None and not 0 < gap < float("inf"):
         raise ValueError("--margin must be above 0.")
-    output_format(out), output_format(replicates_out)
+    output_format(out)
+    output_format(replicates_out)
     check_outputs([out, replicates_out, checkpoint], [source.table, source.model, stakes.costs])
     data, classes = source.open(reading, columns)
     result = evaluation.study(

@@ -21,6 +21,7 @@ from bayesdecide.tables.table import ReadOptions, Table
 PROBE = 1000
 _CODE = re.compile(r"0\d+|\d{16,}")
 _BOUND = re.compile(r"[<>≤≥]=? ?[\d.,]+")
+_WITH_UNIT = re.compile(r"-?\d[\d.,]*( [^\d\s]\S{0,7}|[mcdkµ]?[mglL]|°[CF]?|%)")
 _SYMBOL = re.compile(r"[%$€£¥]")
 
 
@@ -164,6 +165,11 @@ def _damage(cells: Cells) -> str:
     """A sentence on the words in a column that is mostly numbers; empty for a column of text."""
     words = cells.words()
     rows = np.bincount(cells.codes)
+    with_units = [i for i in words if _WITH_UNIT.fullmatch(str(cells.cells[i]))]
+    if len(with_units) >= max(5, len(words) / 2):
+        return (
+            f"{cells.where(with_units[0])}, which is not a plain number. Move the unit to the column's name."
+        )
     bounds = [i for i in words if _BOUND.fullmatch(str(cells.cells[i]))]
     numbers = [i for i, found in enumerate(cells.readings) if found]
     mostly_numbers = rows[numbers + bounds].sum() >= rows[words].sum() or len(numbers) > len(words)

@@ -125,7 +125,11 @@ def _by_name(table: Table, recipe: Recipe, notes: list[str]) -> list[str]:
         found = [feature] if table.headers.get(feature) == feature else columns_named(table, header)
         if len(found) > 1 or repeats[header] > 1:
             found = _among_namesakes(table, recipe, feature, found)
-            notes += [f"Column {quoted(name)} is the feature {quoted(feature)}." for name in found]
+            notes += [
+                f"Column {quoted(name)} is the feature {quoted(feature)}."
+                for name in found
+                if name != feature
+            ]
         if found:
             columns[feature] = found[0]
     if absent := [feature for feature in recipe.features if feature not in columns]:

@@ -164,7 +164,11 @@ def _reason_to_leave_out(table: Table, name: str, role: Role, lines: pd.Index) -
         return "a date"
     if name in table.damaged:
         raise ValueError(f"{table.damaged[name]} To leave the column out, give --ignore {quoted(name)}.")
-    if is_numeric_dtype(column) or _two_values(table, name, lines):
+    if is_numeric_dtype(column):
+        return ""
+    if column.count() < len(column) / 2:
+        return "text in only a few rows"
+    if _two_values(table, name, lines):
         return ""
     if name in table.codes:
         return "labelled codes (--keep uses them as numbers)"

@@ -104,6 +104,16 @@ def test_damage_stops_only_a_column_that_is_used(table):
     assert select_training(damaged, "class", ignore=["w"]).recipe.features == ["x"]
 
 
+def test_measurements_with_units_are_not_taken_for_names(table):
+    with pytest.raises(ValueError, match=r"'w' holds '0.5 mg' on line 2.*unit"):
+        select_training(table(with_first("w", [f"{k + 0.5} mg" for k in range(40)])), "class")
+
+
+def test_two_stray_remarks_are_no_feature(table):
+    remarks = table(with_first("remark", ["repeated", "clotted"] + [None] * 38))
+    assert select_training(remarks, "class").recipe.features == ["x"]
+
+
 def test_rows_and_columns_left_out_are_counted(table):
     text = "x,site,class\n1.5,n,a\n2.5,s,\n,e,a\n3.5,w,b\n4.5,n,c\n0.5,s,b\n"
     training = select_training(table(text), "class", classes=["A,b"])
