@@ -101,20 +101,21 @@ def prepare_cases(
             for feature, column in zip(recipe.features, columns, strict=True)
         }
     )
-    named = {*find_columns(table, ids, notes)}
-    if table.has_header:
-        named.update(column for name in recipe.identifiers for column in columns_named(table, name))
-    others = set(table.headers).difference(columns, columns_named(table, recipe.target))
-    named = named.difference(columns) | {*find_columns(table, ids, [])}
-    named.update(name for name in others if column_role(table, name) is Role.IDENTIFIER)
-    identifiers = table.frame[[name for name in table.headers if name in named]]
-    identifiers = identifiers.apply(
-        lambda column: column.convert_dtypes() if is_numeric_dtype(column) else column
-    )
+    identifiers = _identifiers(table, recipe, columns, find_columns(table, ids, notes))
     if identifiers.columns.empty and table.empty_lines:
         # Without identifiers, only its position ties a decision to its case.
         X = X.reindex(lines.union(table.empty_lines))
     return Cases(X, identifiers.reindex(X.index), notes)
+
+
+def _identifiers(table: Table, recipe: Recipe, features: list[str], asked: list[str]) -> pd.DataFrame:
+    """The training table's identifiers in their order, then this table's own, then those asked for."""
+    known = [column for name in recipe.identifiers for column in columns_named(table, name)]
+    unused = set(table.headers).difference(features, columns_named(table, recipe.target))
+    found = [name for name in table.headers if name in unused and column_role(table, name) is Role.IDENTIFIER]
+    frame = table.frame[list(dict.fromkeys([name for name in known if name in unused] + found + asked))]
+    # A gap must not turn case 7 into 7.0.
+    return frame.apply(lambda column: column.convert_dtypes() if is_numeric_dtype(column) else column)
 
 
 def _by_name(table: Table, recipe: Recipe, notes: list[str]) -> list[str]:

@@ -6,6 +6,7 @@ import csv
 import io
 import re
 from importlib import import_module
+from json import JSONDecodeError
 from types import ModuleType
 
 import pandas as pd
@@ -44,7 +45,7 @@ def read_parquet(data: bytes, options: ReadOptions) -> Table:
         file = parquet.ParquetFile(io.BytesIO(data))
         check_limit(8 * file.metadata.num_rows * file.metadata.num_columns, 2 * MAX_BYTES, "bytes in memory")
         frame = file.read().to_pandas()
-    except (arrow.ArrowException, OSError) as error:
+    except (arrow.ArrowException, OSError, JSONDecodeError, UnicodeError) as error:
         raise ValueError(f"The Parquet file cannot be read ({error}). Save it again.") from None
     if any(frame.index.names) or not isinstance(frame.index, pd.RangeIndex):
         frame = frame.reset_index(names=[name or "" for name in frame.index.names], allow_duplicates=True)

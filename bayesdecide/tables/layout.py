@@ -18,6 +18,7 @@ from bayesdecide.tables.names import distinct_names
 from bayesdecide.tables.table import MAX_COLUMNS, Table, check_limit
 
 HEAD_ROWS = 100
+_RULE = re.compile(r":?[-=_]{3,}:?")
 SUMMARY = re.compile(
     r"((grand |sub)?totals?|sum|summe|gesamt|somme|suma|mean|average|avg|median|mittelwert|moyenne"
     r"|sd|std|stdev|std\.? ?dev|standard deviation|min(imum)?|max(imum)?|count)[:.]?",
@@ -96,7 +97,8 @@ def _find_header(head: list[Row], numeric: set[int], width: int) -> Row | None:
         named = row.filled() + (row.at(0) == "" and row.filled() > 0 and width == 2)
         if named > width / 2 and (not numeric or _could_be_names(row, head, numeric)):
             candidates.append(((not has_numbers, row.filled(), block, -position), row))
-        if row.filled() >= width and (has_numbers or not numeric):
+        is_doubtful_title = bool(candidates) and candidates[-1][1] is row and has_numbers
+        if row.filled() >= width and (has_numbers or not numeric) and not is_doubtful_title:
             break
     return max(candidates)[1] if candidates else None
 
@@ -122,6 +124,8 @@ def _is_caption(row: Row, header: Row | None, head: list[Row], numeric: set[int]
         return row.filled() <= width / 2 and not is_number(row.at(0)) and row.at(0) != ""
     if any(map(is_number, over_numbers)):
         return False
+    if all(_RULE.fullmatch(cell) for cell in map(str, row.cells) if cell):
+        return True
     labels = [(j, cell) for j, cell in enumerate(row.cells) if j not in numeric and not is_missing(cell)]
     if any(other.at(j) == cell for j, cell in labels for other in head if other.line > row.line):
         return False

@@ -80,9 +80,20 @@ def _separator(text: str, given: str | None) -> str:
     for candidates in ([";", "\t", "|"], [",", " "]):
         present = [mark for mark in candidates if sum(mark in line for line in lines) > len(lines) / 2]
         dialect = clevercsv.Detector().detect(header_and_data, delimiters=present) if present else None
-        if dialect is not None and dialect.delimiter in present:
+        if (
+            dialect is not None
+            and dialect.delimiter in present
+            and not _is_inside_text(dialect.delimiter, lines)
+        ):
             return dialect.delimiter
     return ","
+
+
+def _is_inside_text(mark: str, lines: list[str]) -> bool:
+    """Whether the first line lacks the mark, and commas cut it and the last line into as many cells."""
+    first, last = lines[0], lines[-1]
+    has_points = any("." in cell and is_number(cell.strip()) for cell in last.split(","))
+    return mark not in first and first.count(",") == last.count(",") > 0 and has_points
 
 
 def _head(rows: Iterator[Row], header_line: int) -> list[Row]:

@@ -36,6 +36,10 @@ SAME_TABLE = {
     "thousands commas": CLEAN.replace("1234.5", '"1,234.5"').replace("2100", '"2,100"'),
     "sep line": "sep=;\n" + EUROPEAN,
     "title": "Study 7,,,\n,,,\n" + CLEAN,
+    "title with commas": "Study of ills, 2024, site A, winter\n\n" + CLEAN,
+    "markdown": "".join(
+        f"| {line.replace(',', ' | ')} |\n" for line in (HEADER + "---,---,---,---\n" + BODY).splitlines()
+    ),
     "export details": "# Exported: 2020-01-02\nSamples,6\n\n" + CLEAN,
     "units": HEADER + ",m,g,\n" + BODY,
     "dashes for units": HEADER + ",-,-,\n" + BODY,
@@ -143,6 +147,7 @@ def test_unquoted_decimal_commas_are_refused(saved):
         ("400,410,class\n" + "0.1,0.2,a\n0.3,0.4,b\n" * 3, ["400", "410", "class"], 6),
         ("0,1,2\n0.5,1.5,2.5\n", ["0", "1", "2"], 1),
         ('"x" "class"\n"r1" 1.5 "a b"\n"r2" 2.5 "c"\n', ["column 1", "x", "class"], 2),
+        ("x,note\n1.5,p;q;r\n2.5,p;q;s\n3.5,q;r;s\n", ["x", "note"], 3),
         ("N,x,N\n1,2,3\n", ["N#1", "x", "N#2"], 1),
         ("x\n1.5\n2.5\n", ["x"], 2),
         ("body mass\n1.5\n2.5\n", ["body mass"], 2),
