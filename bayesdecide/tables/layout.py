@@ -200,7 +200,9 @@ def _data_rows(rows: list[Row], layout: Layout, table: Table) -> list[Row]:
     if skipped:
         lines = name_lines(sorted(skipped))
         table.notes.append(f"Skipped {lines}: titles, notes, repeated column names or totals.")
-    table.empty_lines = [line for line in table.empty_lines if body and line < body[-1].line]
+    # In a table of several blocks, empty lines only set the blocks apart.
+    end = body[-1].line if body and all(row.line > body[-1].line for row in skipped) else 0
+    table.empty_lines = [line for line in table.empty_lines if line < end]
     return body
 
 

@@ -157,4 +157,5 @@ def test_tables_without_names_match_by_position(table):
 def test_an_empty_row_keeps_its_place_where_nothing_else_identifies_cases(table):
     recipe = select_training(table(BASE), "class").recipe
     assert len(prepare_cases(table("x,y\n1.5,2\n,\n2.5,3\n,\n"), recipe).X) == 3
+    assert len(prepare_cases(table("x,y\n1.5,2\n,\nSite B,\nx,y\n2.5,3\n"), recipe).X) == 2
     assert prepare_cases(table("x,id\n1.5,2\n,\n2.5,3\n"), recipe).identifiers["id"].tolist() == [2, 3]
