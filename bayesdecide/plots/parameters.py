@@ -24,7 +24,7 @@ from bayesdecide.plots.style import (
 )
 
 _DRAWS = 240
-_THIN_ELLIPSES = 25
+_THIN_ELLIPSES = 60  # Shared among the classes.
 _RADIUS = np.sqrt(-2 * np.log(1 - 0.9))  # Holds 90% of a Gaussian in two dimensions.
 
 
@@ -58,19 +58,20 @@ def plot_ellipses(
         means[..., plane.positions],
         covariances[..., plane.positions, :][..., plane.positions],
     )
-    some = np.random.default_rng(0).permutation(len(means))[:_THIN_ELLIPSES]
+    some = np.random.default_rng(0).permutation(len(means))[: _THIN_ELLIPSES // len(plane.classes) + 1]
 
     ax = axes(ax)
     legend = plane.draw_rows(ax)
     for k, label in enumerate(plane.classes):
-        outlines = _outlines(means[:, k], covariances[:, k])
         if len(means) > 1:
-            ax.add_collection(LineCollection(list(outlines[some]), colors=colour(k), lw=0.6, alpha=0.3))
+            outlines = _outlines(means[some, k], covariances[some, k])
+            ax.add_collection(LineCollection(list(outlines), colors=colour(k), lw=0.6, alpha=0.3))
         if not prior:
-            ax.plot(*np.median(outlines, axis=0).T, color=colour(k), linewidth=2)
+            medians = (np.median(draws[:, k], axis=0, keepdims=True) for draws in (means, covariances))
+            ax.plot(*_outlines(*medians)[0].T, color=colour(k), linewidth=2)
         if y is None:
             legend.append((key(color=colour(k), linewidth=2), short(label)))
-    ax.autoscale()
+    ax.autoscale_view()
     if len(means) > 1:
         legend.append((key(color=GREY, linewidth=0.6), "prior draws" if prior else "posterior draws"))
     return finish(ax, short(plane.names[0]), short(plane.names[1]), legend)

@@ -87,9 +87,6 @@ class Plane:
                 zorder=4,
             )
             legend.append((dots, short(self.classes[code]) if code >= 0 else "unlabelled"))
-        ax.set_xlim(*self.limits[0])
-        if len(self.names) == 2:
-            ax.set_ylim(*self.limits[1])
         return legend
 
 

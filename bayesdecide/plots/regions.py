@@ -70,9 +70,12 @@ def plot_regions(
     legend += _draw_boundary(ax, grid, leads, _BOUNDARY, "Bayes" if "agreement" in decisions else "plug-in")
     if other_leads is not None:
         legend += _draw_boundary(ax, grid, other_leads, _PLUGIN, "plug-in")
+    ax.set_xlim(*plane.limits[0])
     if len(grid) == 1:
+        ax.set(ylim=(-0.03 if X is None else -0.21, 1.03), yticks=np.linspace(0, 1, 5))
         legend += _draw_probabilities(ax, grid[0], decisions, plane.classes)
         return finish(ax, short(plane.names[0]), "Probability", legend)
+    ax.set_ylim(*plane.limits[1])
     if "agreement" in decisions:
         legend += _draw_doubt(ax, grid, decisions["agreement"].to_numpy().reshape(grid[0].shape))
     return finish(ax, short(plane.names[0]), short(plane.names[1]), legend)
@@ -124,7 +127,7 @@ def _draw_doubt(ax: Axes, grid: list[Array], agreement: Array) -> Legend:
     _fill(ax, grid, doubt, "white", _FADE)
     _outline(ax, grid, doubt, "doubt", _DOUBT)
     patch = Patch(facecolor="white", edgecolor=INK, linestyle=":", linewidth=0.8)
-    return [(patch, f"less than {_SURE:.0%} sure\nof the action")]
+    return [(patch, f"pale: less than {_SURE:.0%}\nsure of the action")]
 
 
 def _draw_probabilities(ax: Axes, x: Array, decisions: pd.DataFrame, classes: list[Any]) -> Legend:
@@ -135,5 +138,4 @@ def _draw_probabilities(ax: Axes, x: Array, decisions: pd.DataFrame, classes: li
         if "agreement" in decisions:
             band = decisions[f"p_{label}_low"], decisions[f"p_{label}_high"]
             ax.fill_between(x, *band, color=colour(k), alpha=0.25, linewidth=0)
-    ax.set(ylim=(-0.21, 1.03), yticks=np.linspace(0, 1, 5))
     return legend

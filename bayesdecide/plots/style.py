@@ -13,7 +13,7 @@ _DASHES = ("-", "--", "-.", (0, (2, 1)), (0, (5, 1, 1, 1, 1, 1)), (0, (8, 2)))
 INK, GREY = "#222222", "#777777"
 
 WIDTH, HEIGHT = 7.2, 3.9
-_LONGEST_LABEL = 40
+_LONGEST_LABEL = 32
 _MOST_LEGEND_ENTRIES = 16
 _LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 
@@ -78,7 +78,12 @@ def finish(ax: Axes, xlabel: str, ylabel: str, legend: Legend) -> Axes:
     ax.set_ylabel(ylabel, **_LITERAL)
     ax.spines[["top", "right"]].set_visible(False)
     if (hidden := len(legend) - _MOST_LEGEND_ENTRIES) > 1:
-        legend = [*legend[:_MOST_LEGEND_ENTRIES], (key(linestyle=""), f"and {hidden} more")]
+        # The last entries explain the lines, so the cut comes before them.
+        legend = [
+            *legend[: _MOST_LEGEND_ENTRIES - 3],
+            (key(linestyle=""), f"and {hidden} more"),
+            *legend[-3:],
+        ]
     if legend:
         # The labels go in afterwards, because matplotlib 3.9 drops those that start with an underscore.
         box = ax.legend(

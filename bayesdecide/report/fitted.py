@@ -18,6 +18,7 @@ from bayesdecide.estimators import BayesianDiscriminant, ConjugateDiscriminant, 
 from bayesdecide.evaluation import Comparison, box_m, predictive_check
 from bayesdecide.evaluation.cases import take_rows
 from bayesdecide.evaluation.display import number
+from bayesdecide.evaluation.intervals import holm
 from bayesdecide.messages import DataWarning, SamplingWarning, listed
 from bayesdecide.plots.curves import positive_class
 from bayesdecide.plots.style import rows_height
@@ -100,10 +101,7 @@ class FullFit:
         if n_classes * n_features**2 > _MOST_COVARIANCE_CELLS:
             size = f"{n_features:,} features in {n_classes} classes are too many for a quick report"
             return [*blocks, Text(f"Checks of normality and covariance: not shown. {size}.", "absent")]
-        blocks += attempted("Check of the model's shape", partial(self._misfit, self.model, "this model"))
-        if self.plugin is not None:
-            assumption = "plain normal classes, which classical LDA and QDA assume"
-            blocks += attempted("Check of normality", partial(self._misfit, self.plugin, assumption))
+        blocks += attempted("Check of normality", self._normality)
         blocks += attempted("Box's test of equal covariances", self._equal_covariances)
         if n_features == 1:
             return [*blocks, Text("Ellipses and correlations: not shown. There is one feature.", "absent")]
@@ -123,17 +121,27 @@ class FullFit:
             ),
         ]
 
-    def _misfit(self, model: Any, assumption: str) -> Iterator[Block]:
-        check = predictive_check(model, *self._rows, random_state=self.comparison.seed)
-        table = check["p_adjusted"].unstack(sort=False).rename(columns=str.capitalize)
-        suspect = table.index[(table < _SIGNIFICANT).any(axis=1)].tolist()
-        finding = (
-            f"The rows of {listed(suspect)} do not look like samples from {assumption}, so take care with "
-            "extreme probabilities. The cross-validated scores hold all the same."
-            if suspect
-            else f"Nothing speaks against {assumption}, though few rows can hide a lot."
+    def _normality(self) -> Iterator[Block]:
+        check = predictive_check(self.model, *self._rows, random_state=self.comparison.seed)
+        not_normal, misfits = (
+            check[p_values < _SIGNIFICANT].index.unique("class").tolist()
+            for p_values in (check["p_adjusted"], holm(check["p_model"].to_numpy()))
         )
-        yield Table.of(table, f"{finding} Adjusted p-values; below {_SIGNIFICANT} is a misfit.", "Class")
+        finding = (
+            f"The rows of {listed(not_normal)} do not look normal, as classical LDA and QDA assume."
+            if not_normal
+            else "Nothing speaks against normal classes, though few rows can hide a lot."
+        )
+        if misfits:
+            finding += (
+                f" This model does not describe {listed(misfits)}: take care with extreme probabilities."
+            )
+        elif not_normal:
+            finding += " This model, with the transform and tails that it learned, shows no misfit."
+        yield Text(finding)
+        table = check["p_adjusted"].unstack(sort=False).rename(columns=str.capitalize)
+        caption = f"Adjusted p-values against normal samples; below {_SIGNIFICANT} is a misfit."
+        yield Table.of(table, caption, "Class")
 
     def _equal_covariances(self) -> Iterator[Block]:
         test = box_m(self.model)
