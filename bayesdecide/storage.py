@@ -73,6 +73,4 @@ def read_tree(path: str | os.PathLike[str]) -> xr.DataTree:
 
 
 def damaged_file_error(path: str | os.PathLike[str]) -> ValueError:
-    return ValueError(
-        f"'{path}' is damaged or is not a bayesdecide model. Restore it from a copy, or fit again."
-    )
+    return ValueError(f"'{path}' is damaged or is not a bayesdecide model. Restore it from a copy, or fit again.")

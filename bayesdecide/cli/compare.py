@@ -25,9 +25,7 @@ def compare(
         list[str] | None,
         Option(metavar="NAMES", help="Methods to leave out. Without lkj, nothing is sampled."),
     ] = None,
-    folds: Annotated[
-        str, Option(metavar="N|loo", help="The number of folds, or loo for leave-one-out.")
-    ] = "5",
+    folds: Annotated[str, Option(metavar="N|loo", help="The number of folds, or loo for leave-one-out.")] = "5",
     repeats: Annotated[int, Option(min=1, metavar="N", help="Times to draw the folds anew.")] = 1,
     positive: Annotated[
         str | None, Option(metavar="CLASS", help="Add sensitivity, specificity and AUC for this class.")

@@ -65,9 +65,7 @@ def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path | None])
     taken = [path for path in inputs if path is not None]
     for path in filter(None, outputs):
         if any(_same_file(path, other) for other in taken):
-            raise ValueError(
-                f"Writing '{path}' would replace another file of this command. Choose a new name."
-            )
+            raise ValueError(f"Writing '{path}' would replace another file of this command. Choose a new name.")
         taken.append(path)
         try:
             with atomic_path(path) as scratch:
@@ -108,9 +106,7 @@ class _DryRun(Exception):
 
 
 def _same_file(first: Path, second: Path) -> bool:
-    return (
-        first.samefile(second) if first.exists() and second.exists() else first.resolve() == second.resolve()
-    )
+    return first.samefile(second) if first.exists() and second.exists() else first.resolve() == second.resolve()
 
 
 def _with_flags(message: str) -> str:

@@ -24,14 +24,10 @@ def decide(
     out: Annotated[
         Path | None, Option(metavar="FILE", help="A .csv, .json or .xlsx file. Default: CSV on the screen.")
     ] = None,
-    format: Annotated[
-        Literal["csv", "json"] | None, Option("--format", help="Overrules the file's name.")
-    ] = None,
+    format: Annotated[Literal["csv", "json"] | None, Option("--format", help="Overrules the file's name.")] = None,
     stakes: Stakes,
     interval: Annotated[float, Option(metavar="MASS", help="The probability inside each interval.")] = 0.9,
-    ids: Annotated[
-        list[str] | None, Option("--id", metavar="COLUMNS", help="Carry these too into the output.")
-    ] = None,
+    ids: Annotated[list[str] | None, Option("--id", metavar="COLUMNS", help="Carry these too into the output.")] = None,
     features: Annotated[
         list[str] | None,
         Option(metavar="COLUMNS", help="The features' columns in the model's order, if their names differ."),
@@ -70,7 +66,7 @@ def _recipe(model: Any) -> tuple["Recipe", list[Any]]:
     """How to find the features in a table, and the model's own names for them."""
     from bayesdecide.tables import Recipe
 
-    schema = model._seen().schema
+    schema = model.schema_
     if "recipe" in model.metadata_:
         try:
             return Recipe(**model.metadata_["recipe"]), schema.names

@@ -21,9 +21,7 @@ class Model:
     ] = "bayes"
     covariance: Annotated[
         Literal["shared", "separate", "partial"] | None,
-        Option(
-            help="One for all classes (LDA), one each (QDA), or in between. Default: partial; plugin: shared."
-        ),
+        Option(help="One for all classes (LDA), one each (QDA), or in between. Default: partial; plugin: shared."),
     ] = None
     divisor: Annotated[
         Literal["unbiased", "mle"] | None,
@@ -33,9 +31,7 @@ class Model:
         Literal["reference"] | None,
         Option(help="conjugate: Geisser's predictive in place of learned priors."),
     ] = None
-    gaussian: Annotated[
-        bool, Option("--gaussian", help="Allow neither power transforms nor heavy tails.")
-    ] = False
+    gaussian: Annotated[bool, Option("--gaussian", help="Allow neither power transforms nor heavy tails.")] = False
     draws: Annotated[int | None, Option(metavar="N", help="bayes: draws per chain. Default: 1000.")] = None
     chains: Annotated[int | None, Option(metavar="N", help="bayes: chains. Default: 4.")] = None
     seed: Seed = 0
@@ -44,9 +40,7 @@ class Model:
         from bayesdecide import estimators
 
         owners = {"divisor": "plugin", "prior": "conjugate", "draws": "bayes", "chains": "bayes"}
-        given = {
-            name: value for name in ["covariance", *owners] if (value := getattr(self, name)) is not None
-        }
+        given = {name: value for name in ["covariance", *owners] if (value := getattr(self, name)) is not None}
         for name in given:
             if owners.get(name, self.method) != self.method:
                 raise ValueError(f"--{name} belongs to --method {owners[name]}, not {self.method}.")

@@ -90,9 +90,7 @@ def _costs(stakes: Stakes, classes: Sequence[Any], default: Any) -> Costs | None
             costs[truth] = costs.get(truth, {}) | row
     if stakes.reject_cost is not None:
         if REJECT in classes:
-            raise ValueError(
-                f"A class is named '{REJECT}'. Name another action with --cost TRUTH:ACTION=VALUE."
-            )
+            raise ValueError(f"A class is named '{REJECT}'. Name another action with --cost TRUTH:ACTION=VALUE.")
         costs = {truth: row | {REJECT: stakes.reject_cost} for truth, row in costs.items()}
     return CostMatrix.parse(costs, classes).to_frame().to_dict("index")
 
@@ -128,9 +126,7 @@ def _truth_and_action(text: str, classes: Sequence[Any]) -> tuple[Any, Any]:
     for colon in re.finditer(":(?=.)", text):
         if (truth := match_label(text[: colon.start()], classes)) in classes:
             return truth, match_label(text[colon.end() :], classes)
-    raise ValueError(
-        f"Unknown class {quoted(text.split(':')[0])} in --cost. The classes are {listed(classes)}."
-    )
+    raise ValueError(f"Unknown class {quoted(text.split(':')[0])} in --cost. The classes are {listed(classes)}.")
 
 
 def _cost_table(path: Path, classes: Sequence[Any]) -> Costs:
@@ -163,9 +159,7 @@ def _prevalence(texts: Sequence[str] | None, classes: Sequence[Any]) -> dict[Any
     shares = [parse_number(share, "--prevalence") for _, _, share in pairs]
     labels = [match_label(label, classes) for label, equals, _ in pairs if equals]
     if labels and len(labels) < len(shares):
-        raise ValueError(
-            "Give every --prevalence as CLASS=SHARE, or all as bare shares in the classes' order."
-        )
+        raise ValueError("Give every --prevalence as CLASS=SHARE, or all as bare shares in the classes' order.")
     checked = parse_prevalence(pd.Series(shares, index=labels) if labels else shares, classes)
     return dict(zip(classes, checked.tolist(), strict=True))
 

@@ -9,9 +9,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-TablePath = Annotated[
-    Path, Argument(metavar="TABLE", help="CSV or other text, xlsx, xls, ods, SPSS, ARFF or Parquet.")
-]
+TablePath = Annotated[Path, Argument(metavar="TABLE", help="CSV or other text, xlsx, xls, ods, SPSS, ARFF or Parquet.")]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="The same seed gives the same result.")]
 Jobs = Annotated[int, Option(min=1, max=256, metavar="N", help="Fits to run at once.")]
 Format = Annotated[
@@ -35,9 +33,9 @@ Methods = Annotated[
 class Columns:
     """Which columns and rows of a training table to use."""
 
-    target: Annotated[
-        str | None, Option(metavar="COLUMN", help="The class column, by name or by position from 1.")
-    ] = None
+    target: Annotated[str | None, Option(metavar="COLUMN", help="The class column, by name or by position from 1.")] = (
+        None
+    )
     features: Annotated[
         list[str] | None,
         Option(
@@ -47,13 +45,9 @@ class Columns:
             help="Such as age,4-7. Default: every numeric or two-valued column but identifiers.",
         ),
     ] = None
-    keep: Annotated[
-        list[str] | None, Option(metavar="COLUMNS", help="Add these to the default features.")
-    ] = None
+    keep: Annotated[list[str] | None, Option(metavar="COLUMNS", help="Add these to the default features.")] = None
     ignore: Annotated[list[str] | None, Option(metavar="COLUMNS", help="Leave these out.")] = None
-    ids: Annotated[list[str] | None, Option("--id", metavar="COLUMNS", help="These identify the cases.")] = (
-        None
-    )
+    ids: Annotated[list[str] | None, Option("--id", metavar="COLUMNS", help="These identify the cases.")] = None
     classes: Annotated[
         list[str] | None, Option(metavar="LABELS", help="Use only the rows of these classes, such as 1,2.")
     ] = None
@@ -95,9 +89,7 @@ class Stakes:
 class Reading:
     """How to read the table, where detection does not settle it."""
 
-    sheet: Annotated[
-        str | None, Option(metavar="NAME", help="The workbook's sheet, by name or position.")
-    ] = None
+    sheet: Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet, by name or position.")] = None
     header: Annotated[
         int | None, Option(min=0, metavar="LINE", help="The line with the column names; 0 if there is none.")
     ] = None

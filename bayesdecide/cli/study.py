@@ -15,14 +15,12 @@ class Source:
     """Where the samples come from."""
 
     table: Annotated[Path | None, Argument(metavar="[TABLE]", help="Classified cases to subsample.")] = None
-    model: Annotated[
-        Path | None, Option("--model", metavar="MODEL", help="Simulate from a saved model instead.")
-    ] = None
+    model: Annotated[Path | None, Option("--model", metavar="MODEL", help="Simulate from a saved model instead.")] = (
+        None
+    )
     distance: Annotated[
         float | None,
-        Option(
-            min=0, metavar="D", help="Simulate Gaussian classes 0 and 1, this Mahalanobis distance apart."
-        ),
+        Option(min=0, metavar="D", help="Simulate Gaussian classes 0 and 1, this Mahalanobis distance apart."),
     ] = None
     dimensions: Annotated[
         int | None, Option(min=1, max=2000, metavar="N", help="The number of features for --distance.")
@@ -73,9 +71,7 @@ def study(
     out: Annotated[
         Path | None, Option(metavar="FILE", help="Write the learning curves as .csv, .json or .xlsx.")
     ] = None,
-    replicates_out: Annotated[
-        Path | None, Option(metavar="FILE", help="Write each replicate's scores.")
-    ] = None,
+    replicates_out: Annotated[Path | None, Option(metavar="FILE", help="Write each replicate's scores.")] = None,
     format: Format = None,
     checkpoint: Annotated[
         Path | None,
@@ -121,9 +117,7 @@ def study(
     if gap is not None:
         needed = result.sample_size(gap, relative="%" in str(margin)).drop(columns="target").rename_axis(None)
         shown = needed.to_string(float_format="{:.0f}".format, na_rep="-")
-        text += (
-            f"\n\n{result.unit.capitalize()}s per class to come within {margin} of the best cost:\n{shown}"
-        )
+        text += f"\n\n{result.unit.capitalize()}s per class to come within {margin} of the best cost:\n{shown}"
     deliver(result.curve(), out, format, text)
     if replicates_out is not None:
         deliver(result.to_frame(), replicates_out, None)

@@ -34,9 +34,7 @@ def in_class_order(entries: Iterable[tuple[Any, Any]], classes: Sequence[Any], w
     for label, value in entries:
         position = find_label(label, classes)
         if position is None:
-            raise ValueError(
-                f"Unknown class {quoted(label)} in the {what}. The classes are {listed(classes)}."
-            )
+            raise ValueError(f"Unknown class {quoted(label)} in the {what}. The classes are {listed(classes)}.")
         if position in found:
             raise ValueError(f"Class {quoted(label)} appears twice in the {what}; give it once.")
         found[position] = value

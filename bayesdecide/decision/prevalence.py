@@ -39,9 +39,7 @@ def reweight(proba: ArrayLike, old_prevalence: ArrayLike, new_prevalence: ArrayL
     """Carry (row, class) probabilities from one prevalence to another by Bayes' rule."""
     old, new = np.asarray(old_prevalence, dtype=float), np.asarray(new_prevalence, dtype=float)
     if (new[old == 0] > 0).any():
-        raise ValueError(
-            "A class of prevalence 0 cannot be given weight later; predict at the new prevalence."
-        )
+        raise ValueError("A class of prevalence 0 cannot be given weight later; predict at the new prevalence.")
     weighted = np.asarray(proba, dtype=float) * np.divide(new, old, out=np.zeros_like(new), where=old > 0)
     totals = weighted.sum(axis=-1, keepdims=True)
     if not totals.all():

@@ -61,9 +61,7 @@ def decision_columns(proba: Array, costs: CostMatrix) -> dict[str, Array]:
 
 def _check_probabilities(values: Array, n_classes: int) -> None:
     if values.ndim != 2 or values.shape[1] != n_classes:
-        raise ValueError(
-            f"The probabilities have shape {values.shape}; give a row per case and a column per class."
-        )
+        raise ValueError(f"The probabilities have shape {values.shape}; give a row per case and a column per class.")
     valid = (values >= 0).all(axis=1) & (np.abs(values.sum(axis=1) - 1) <= SUM_TOLERANCE)
     if not valid.all():
         row = valid.argmin()

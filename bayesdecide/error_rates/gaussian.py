@@ -72,9 +72,7 @@ class _Gaussians:
         """Residuals from each class j of a row of `other`'s class k: shifts[j] + maps[j] @ z, z ~ N(0, I)."""
         solved = np.array(
             [
-                solve_triangular(
-                    factor, np.column_stack([other.means[k] - mean, other.factors[k]]), lower=True
-                )
+                solve_triangular(factor, np.column_stack([other.means[k] - mean, other.factors[k]]), lower=True)
                 for mean, factor in zip(self.means, self.factors, strict=True)
             ]
         )

@@ -54,9 +54,7 @@ def lda_error_rates(
     scores = [QuadraticForm(np.zeros(1), np.array([distance]), sign * distance**2 / 2) for sign in (-1, 1)]
     rates = two_class_action_rates(scores, shares, misses[:, None] * (1 - np.eye(2)), tolerance=0)
     wrong = np.array([rates[0, 1], rates[1, 0]])
-    return LdaErrorRates(
-        float(wrong[0]), float(wrong[1]), float(shares @ wrong), float(shares * misses @ wrong)
-    )
+    return LdaErrorRates(float(wrong[0]), float(wrong[1]), float(shares @ wrong), float(shares * misses @ wrong))
 
 
 def action_intervals(cost_values: Array) -> tuple[Array, Array]:

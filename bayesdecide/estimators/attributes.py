@@ -11,7 +11,7 @@ from sklearn.utils.validation import validate_data
 
 from bayesdecide.arrays import Array
 from bayesdecide.decision import CostMatrix, parse_prevalence
-from bayesdecide.estimators.features import as_frame
+from bayesdecide.estimators.features import Schema, as_frame
 from bayesdecide.estimators.state import Fitted, Training
 from bayesdecide.moments import Moments
 
@@ -29,7 +29,7 @@ class FittedAttributes(BaseEstimator):
         return isinstance(getattr(self, "_state", None), Fitted)
 
     def _adopt(self, training: Training, state: Fitted | str, metadata: dict[str, Any]) -> None:
-        vars(self).update(_training=training, _state=state, metadata_=metadata)
+        self.__dict__.update(_training=training, _state=state, metadata_=metadata)
 
     def _fitted(self) -> Fitted:
         state = getattr(self, "_state", "Call fit first.")
@@ -44,6 +44,11 @@ class FittedAttributes(BaseEstimator):
     def classes_(self) -> Array:
         """The class labels, sorted."""
         return self._seen().classes
+
+    @property
+    def schema_(self) -> Schema:
+        """The training columns: their `names`, and the `codings` of those with two text values."""
+        return self._seen().schema
 
     @property
     def n_features_in_(self) -> int:

@@ -70,9 +70,7 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
         self._adopt(state.training, state, {})
         return self
 
-    def _first_chunk(
-        self, X: Any, y: Any, sample_weight: Any, classes: Array | None
-    ) -> tuple[Training, Rows]:
+    def _first_chunk(self, X: Any, y: Any, sample_weight: Any, classes: Array | None) -> tuple[Training, Rows]:
         self._check_options()
         schema, values = Schema.learn(X)
         has_holes = schema.find_holes(values, X)
@@ -92,7 +90,7 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
         """Leave-one-out probabilities of the training rows, as (row, class), without refitting for each.
 
         Prevalence, transform and learned priors stay those of the full fit, so for an estimator that
-        learns them these are a little optimistic; `cross_validate` learns them again in every fold.
+        learns them these are a little optimistic; `evaluate` learns them again in every fold.
         A row that the fit left out gets its ordinary prediction.
         """
         state, prevalence = self._fitted(), self.prevalence_
@@ -122,11 +120,9 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
                 weights = rows.frequencies - (np.arange(len(rows)) == i) * removed_weights(rows)
                 rest = Rows(rows.values, rows.codes, rows.n_classes, weights).take(weights > 0)
                 present = rest.counts > 0  # A class whose only row is out cannot be predicted.
-                rest = Rows(rest.values, (present.cumsum() - 1)[rest.codes], present.sum(), rest.weights)
+                rest = Rows(rest.values, (present.cumsum() - 1)[rest.codes], int(present.sum()), rest.weights)
                 scores[:, i] = -np.inf
-                scores[present, i] = self._refit_scores(
-                    rest, present, rows.values[i], log_prevalence[present]
-                )
+                scores[present, i] = self._refit_scores(rest, present, rows.values[i], log_prevalence[present])
                 progress.advance()
         # Where no class with any prevalence can explain a row, only the prevalences are left.
         return np.where(np.isfinite(scores).any(axis=0), scores, log_prevalence[:, None])
@@ -152,20 +148,16 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
         """The model in words: rows, features, prevalences and their source, costs, priors and checks."""
         title, *details = self._describe()
         labels = [quoted(label) for label in self.classes_.tolist()]
-        counts = ", ".join(
-            f"{label} {count:,.10g}" for label, count in zip(labels, self.class_counts_, strict=True)
-        )
-        shares = ", ".join(
-            f"{label} {share:.4g}" for label, share in zip(labels, self.prevalence_, strict=True)
-        )
+        counts = ", ".join(f"{label}: {count:,.10g}" for label, count in zip(labels, self.class_counts_, strict=True))
+        shares = ", ".join(f"{label}: {share:.4g}" for label, share in zip(labels, self.prevalence_, strict=True))
         source = "the training shares; give your own if these are not the population's"
         return "\n".join(
             [
                 title,
-                f"{counted(self.class_counts_.sum(), 'row')} in {len(labels)} classes: {counts}",
+                f"{counted(self.class_counts_.sum(), 'row')} in {len(labels)} classes ({counts})",
                 f"{counted(len(self.features_), 'feature')}: {listed(self.features_, most=40)}",
                 *self.notes_,
-                f"Prevalence: {shares} ({source if self.prevalence is None else 'as given'})",
+                f"Prevalence of {shares} ({source if self.prevalence is None else 'as given'})",
                 self.costs_.describe(),
                 *details,
             ]
@@ -179,9 +171,7 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
 def check_learnable(classes: Array, counts: Array) -> None:
     """Refuse training data that hold nothing to learn from."""
     if not counts.any():
-        raise TooLittleDataError(
-            "No rows have both a label and a measurement, so there is nothing to learn from."
-        )
+        raise TooLittleDataError("No rows have both a label and a measurement, so there is nothing to learn from.")
     if len(classes) < 2:
         raise TooLittleDataError(
             f"The rows are of one class only ({listed(classes.tolist())}); telling classes apart takes at least two."

@@ -127,9 +127,7 @@ class BayesianDiscriminant(LearnedDiscriminant):
         values = np.empty(prior["mu"].shape)
         for each, places in zip(populations, draw_places(shares.tolist()), strict=True):
             for draw, k in np.ndindex(each.means.shape[:2]):
-                values[0, places[draw], k] = each.rows_from_uniforms(
-                    draw, k, rng.random((1, len(features) + 1))
-                )[0]
+                values[0, places[draw], k] = each.rows_from_uniforms(draw, k, rng.random((1, len(features) + 1)))[0]
         return xr.DataTree.from_dict(
             {"prior": prior, "prior_predictive": prior["mu"].copy(data=values).to_dataset(name="x")}
         )
@@ -148,12 +146,8 @@ class BayesianDiscriminant(LearnedDiscriminant):
 
     def _check_size(self, n_rows: float, n_classes: int, n_features: int) -> None:
         if n_features > MOST_FEATURES:
-            raise ValueError(
-                f"NUTS takes at most {MOST_FEATURES} features, and there are {n_features}. {REMEDY}"
-            )
-        size = (
-            8 * self.chains * self.draws * n_features**2 * (1 if self.covariance == "shared" else n_classes)
-        )
+            raise ValueError(f"NUTS takes at most {MOST_FEATURES} features, and there are {n_features}. {REMEDY}")
+        size = 8 * self.chains * self.draws * n_features**2 * (1 if self.covariance == "shared" else n_classes)
         if size > MOST_POSTERIOR_BYTES:
             raise ValueError(
                 f"The draws would take {size / 2**30:.1f} GB of memory, and the limit is "

@@ -82,7 +82,6 @@ class Boundary:
             pairs = zip(*np.triu_indices(len(names)), strict=True)
             terms[:0] = [(cells[i, j] * (1 + (i != j)), f" {names[i]}*{names[j]}") for i, j in pairs]
         text = " ".join(
-            f"{'-' if weight < 0 else '+'} {abs(weight):.6g}{name}"
-            for weight, name in [*terms, (self.constant, "")]
+            f"{'-' if weight < 0 else '+'} {abs(weight):.6g}{name}" for weight, name in [*terms, (self.constant, "")]
         )
         return f"{text.removeprefix('+ ')} > 0"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
@@ -87,33 +87,28 @@ class ConjugateDiscriminant(LearnedDiscriminant):
         if not self._is_reference:
             return super()._learn(sample, prior, may_transform, n_imputations)
         pooling = np.inf if self.covariance == "shared" else 0.0
-        return [
-            Setting(1 / n_imputations, False, pooling, 0.0, 0.0, np.inf, i) for i in range(n_imputations)
-        ], None
+        return [Setting(1 / n_imputations, False, pooling, 0.0, 0.0, np.inf, i) for i in range(n_imputations)], None
 
     def _infer(self, plan: Plan) -> ConjugateFit:
         fit = ConjugateFit(plan.spaces, plan.settings, plan.prior, seed=0)
         if self._is_reference:
-            return self._with_reference_prior(
-                fit, plan.training.classes, feature_names(plan.training, plan.columns)
-            )
+            return self._with_reference_prior(fit, plan.training.classes, feature_names(plan.training, plan.columns))
         return fit
 
     def _with_reference_prior(self, fit: ConjugateFit, classes: Array, features: list[Any]) -> ConjugateFit:
         """The posterior is proper just where the plug-in estimate exists."""
         source = next(iter(fit.spaces.values())).source
         _, culprit = scatter_roots(source, self.covariance == "shared", classes.tolist(), features)
-        settings = [
-            replace(setting, ridge=0.0 if culprit is None else GIVEAWAY_RIDGE) for setting in fit.settings
-        ]
+        settings = [replace(setting, ridge=0.0 if culprit is None else GIVEAWAY_RIDGE) for setting in fit.settings]
         return replace(fit, settings=settings, reference_features=len(features))
 
     def _refit_scores(self, rest: Rows, present: Array, row: Array, log_prevalence: Array) -> Array:
-        fit = ConjugateFit(self._spaces_of(rest), self._averaged().settings, Prior(), seed=0)
-        try:
-            fit = self._with_reference_prior(fit, self.classes_[present], self.features_)
-        except SingularClassError as error:
-            raise SingularClassError(f"Leave-one-out fails once a row is out. {error}") from None
+        fit = replace(cast(ConjugateFit, self._averaged()), spaces=self._spaces_of(rest))
+        if self._is_reference:
+            try:
+                fit = self._with_reference_prior(fit, self.classes_[present], self.features_)
+            except SingularClassError as error:
+                raise SingularClassError(f"Leave-one-out fails once a row is out. {error}") from None
         return score_row(fit.predictive, row, log_prevalence)
 
     def _describe(self) -> list[str]:

@@ -109,7 +109,7 @@ class CustomDiscriminant(HasPosterior, Discriminant):
     @classmethod
     def from_posterior(cls, trace: xr.DataTree, counts: Any, **arguments: Any) -> Self:
         """As `from_draws`, from what ``pymc.sample`` returned. Labels default to the coordinates of ``mu``."""
-        draws, mu = _named_draws(trace), trace["posterior"]["mu"]
+        draws, mu = _named_draws(trace), trace["posterior"].to_dataset()["mu"]
         classes, features = (mu[dim].to_numpy() for dim in mu.dims[2:])
         labels = {"classes": classes, "features": None if features.dtype.kind in "iu" else features}
         model = cls.from_draws(draws[0], draws[1], counts, nu=draws[2], **(labels | arguments))
@@ -135,6 +135,8 @@ class CustomDiscriminant(HasPosterior, Discriminant):
         with Progress("Compiling your model", enabled=shown) as progress:
             model = self.model if hasattr(self.model, "named_vars") else self.model(rows.values, rows.codes)
             _check_names(model.named_vars)
+            if model is self.model:
+                _check_same_size(model, rows.values)
             trace = sample_user_model(model, self.chains, self.draws, draw_seed(self.random_state), progress)
         fit = _checked_fit(*_named_draws(trace))
         if fit.means.shape[1:] != (rows.n_classes, rows.values.shape[1]):
@@ -171,16 +173,12 @@ class CustomDiscriminant(HasPosterior, Discriminant):
         )
 
     def _describe(self) -> list[str]:
-        return [
-            f"Bayesian discriminant from {len(cast(CustomFit, self._fitted().fit).means)} draws of your own model"
-        ]
+        return [f"Bayesian discriminant from {len(cast(CustomFit, self._fitted().fit).means)} draws of your own model"]
 
 
 def _fitted(training: Training, fit: CustomFit, counts: Array) -> Fitted:
     columns = Columns(np.arange(fit.means.shape[-1]), [], [])
-    return Fitted(
-        training, columns, fit.moments(counts), fit, left_out_notes(training.n_unlabelled, training.n_empty)
-    )
+    return Fitted(training, columns, fit.moments(counts), fit, left_out_notes(training.n_unlabelled, training.n_empty))
 
 
 def _checked_fit(means: Any, covariances: Any, nu: Any) -> CustomFit:
@@ -191,6 +189,16 @@ def _checked_fit(means: Any, covariances: Any, nu: Any) -> CustomFit:
     if len(tail_dof) not in (1, n_draws) or not (tail_dof > 0).all():
         raise ValueError("nu must be positive: one number, or one per draw.")
     return CustomFit(means, roots.mT @ roots, tail_dof)
+
+
+def _check_same_size(model: Any, values: Array) -> None:
+    """A ready model ignores the rows passed to `fit`, so in cross-validation it would see the test rows."""
+    n_cells = sum(int(model.rvs_to_values[variable].size.eval()) for variable in model.observed_RVs)
+    if n_cells > values.size:
+        raise ValueError(
+            "The PyMC model was built on other rows than those passed to fit. "
+            "Pass a function of (X, codes) that builds it."
+        )
 
 
 def _check_names(names: Any) -> None:
@@ -208,8 +216,6 @@ def _named_draws(trace: xr.DataTree) -> tuple[Array, Array, Array]:
         if name in posterior
     }
     if "cov" not in draws and not np.allclose(np.diagonal(draws["corr"], axis1=-2, axis2=-1), 1):
-        raise ValueError(
-            "corr must be a correlation matrix. pymc.LKJCorr gives its Cholesky factor L: use L @ L.T."
-        )
+        raise ValueError("corr must be a correlation matrix. pymc.LKJCorr gives its Cholesky factor L: use L @ L.T.")
     covariances = draws["cov"] if "cov" in draws else draws["corr"] * outer(draws["sd"])
     return draws["mu"], covariances, draws.get("nu", np.array([np.inf]))

@@ -36,9 +36,7 @@ class Deciding(FittedAttributes):
         costs = 1 - np.eye(proba.shape[1]) if self.costs is None else self.costs_.values[:, : proba.shape[1]]
         return self.classes_[best_action(proba, costs)[0]]
 
-    def decide(
-        self, X: Any, costs: Any = None, prevalence: Any = None, interval: float = 0.9
-    ) -> pd.DataFrame:
+    def decide(self, X: Any, costs: Any = None, prevalence: Any = None, interval: float = 0.9) -> pd.DataFrame:
         """The action of least expected cost for each row, and how sure it is.
 
         Parameters

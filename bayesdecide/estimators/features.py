@@ -41,9 +41,7 @@ class Schema:
             values = _array_values(X)
             return cls([f"x{j}" for j in range(values.shape[1])], False, {}), values
         if frame.empty:
-            raise ValueError(
-                f"The table has {len(frame)} rows and {frame.shape[1]} columns: nothing to learn from."
-            )
+            raise ValueError(f"The table has {len(frame)} rows and {frame.shape[1]} columns: nothing to learn from.")
         if not frame.columns.is_unique:
             repeated = frame.columns[frame.columns.duplicated()].unique()
             raise ValueError(f"More than one column is named {listed(repeated)}. Give each its own name.")
@@ -125,7 +123,7 @@ def _array_values(X: Any) -> Array:
     if type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size:
         return X
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(float).filled(np.nan)
+        X = np.ma.filled(X.astype(float), np.nan)
     return check_array(X, dtype=np.float64, ensure_all_finite=False, input_name="X")
 
 
@@ -136,9 +134,6 @@ def _non_numeric(frame: pd.DataFrame) -> list[int]:
 def _texts(column: pd.Series) -> list[str]:
     """The column's different values if all are text that is no number, and otherwise nothing."""
     found = column.dropna().unique().tolist()
-    if (
-        all(isinstance(value, str) for value in found)
-        and pd.isna(pd.to_numeric(found, errors="coerce")).all()
-    ):
+    if all(isinstance(value, str) for value in found) and pd.isna(pd.to_numeric(found, errors="coerce")).all():
         return sorted(found)
     return []

@@ -33,9 +33,7 @@ class Generating(Deciding):
         values[:, state.columns.kept] = np.concatenate(
             [predictive.rows_from_uniforms(*pair) for pair in enumerate(uniforms)]
         )
-        return pd.DataFrame(values, columns=schema.names) if schema.named else values, self.classes_.repeat(
-            sizes
-        )
+        return pd.DataFrame(values, columns=schema.names) if schema.named else values, self.classes_.repeat(sizes)
 
     def parameter_draws(self, n: int = 1000) -> tuple[Array, Array]:
         """About `n` draws of the means (draw, class, feature) and covariances (draw, class, feature, feature).
@@ -43,9 +41,7 @@ class Generating(Deciding):
         They are in the features' own units; the plug-in path has just one.
         """
         self._check_narrow()
-        means, covariances = zip(
-            *(each.in_own_units() for each in self._fitted().fit.populations(n)), strict=True
-        )
+        means, covariances = zip(*(each.in_own_units() for each in self._fitted().fit.populations(n)), strict=True)
         full = [np.broadcast_to(c, (*m.shape, m.shape[-1])) for m, c in zip(means, covariances, strict=True)]
         return np.concatenate(means), np.concatenate(full)
 
@@ -65,8 +61,8 @@ class Generating(Deciding):
     def _action_rates(self, costs: CostMatrix, prevalence: Array, tolerance: float) -> Array:
         self._check_narrow()
         rows_of, choose = self._fitted().fit.predictive().rows_from_uniforms, self._rule(costs, prevalence)
-        size = len(self.features_) + 2
-        return simulated_action_rates(rows_of, choose, *costs.values.shape, size, tolerance=tolerance)
+        (n_classes, n_actions), size = costs.values.shape, len(self.features_) + 2
+        return simulated_action_rates(rows_of, choose, n_classes, n_actions, size, tolerance=tolerance)
 
     def _rule(self, costs: CostMatrix, prevalence: Array) -> Callable[[Array], Array]:
         return lambda values: best_action(self._probabilities(values, False, prevalence), costs.values)[0]

@@ -15,9 +15,7 @@ def given_means(means: Any, axes: tuple[str, ...]) -> Array:
     values = np.asarray(means, dtype=float)
     values = values[..., None] if values.ndim == len(axes) - 1 else values
     if values.ndim != len(axes) or not np.isfinite(values).all():
-        raise ValueError(
-            f"The means must be finite numbers laid out as ({', '.join(axes)}), not {values.shape}."
-        )
+        raise ValueError(f"The means must be finite numbers laid out as ({', '.join(axes)}), not {values.shape}.")
     return values
 
 
@@ -38,9 +36,7 @@ def given_covariance_roots(covariances: Any, n_classes: int, p: int, draws: tupl
             return roots.mT
     except np.linalg.LinAlgError:
         pass
-    raise ValueError(
-        "Each covariance must be finite, symmetric and positive definite. Check for a mistyped entry."
-    )
+    raise ValueError("Each covariance must be finite, symmetric and positive definite. Check for a mistyped entry.")
 
 
 def given_labels(classes: Any, features: Any, n_classes: int, p: int) -> tuple[Schema, Array, Array]:

@@ -110,9 +110,7 @@ class LearnedDiscriminant(HasPosterior, MomentDiscriminant):
             sample = capped_sample(sample, rows_to_learn_from(sample.n_classes))
             settings, transform = self._learn(sample, prior, rows is not None, len(completions))
             if rows is not None and transform is not None and any(each.transformed for each in settings):
-                training = training.with_transform(
-                    transform.widened(columns.kept, rows.values.shape[1]), rows
-                )
+                training = training.with_transform(transform.widened(columns.kept, rows.values.shape[1]), rows)
 
         versions: dict[bool, tuple[Moments, PowerTransform | None]] = {False: (summary.complete, None)}
         if training.transform is not None and training.transformed is not None:
@@ -126,9 +124,7 @@ class LearnedDiscriminant(HasPosterior, MomentDiscriminant):
             source = _with_completion(complete, completions[imputation], transform)
             spaces[transformed, imputation] = Space.of(source, transform, prior.sd)
         moments = _pooled(summary, completions)
-        return Plan(
-            training, columns, moments, fit_notes(training, columns, summary), spaces, settings, prior
-        )
+        return Plan(training, columns, moments, fit_notes(training, columns, summary), spaces, settings, prior)
 
     def _learn(
         self, sample: Rows, prior: Prior, may_transform: bool, n_imputations: int
@@ -166,15 +162,13 @@ class LearnedDiscriminant(HasPosterior, MomentDiscriminant):
             lines.append("  " + phrase.format(f"{median:.3g}{spread}").replace("inf", "unlimited"))
         given = self.prior if isinstance(self.prior, Prior) else Prior()
         lines += [
-            f"  {name} as given: {value}"
-            for name in ("mean", "sd")
-            if (value := getattr(given, name)) is not None
+            f"  {name} as given: {value}" for name in ("mean", "sd") if (value := getattr(given, name)) is not None
         ]
         heavy = table["weight"][np.isfinite(table["tail_dof"])].sum()
         lines.append(f"  heavy (Student-t) tails: {heavy:.0%} of the weight")
         if transform is None:
             return [*lines, "  no power transform"]
-        skewed = [self._seen().schema.names[j] for j in np.flatnonzero(transform.power != 1)]
+        skewed = [self.schema_.names[j] for j in np.flatnonzero(transform.power != 1)]
         return [
             *lines,
             f"  power transform of {listed(skewed)}: {table['weight'][table['transformed']].sum():.0%} of the weight",
@@ -201,9 +195,5 @@ def _spread_over(settings: Sequence[Setting], n_imputations: int) -> list[Settin
     if n_imputations == 1 or any(setting.imputation for setting in settings):
         return [replace(setting, imputation=setting.imputation % n_imputations) for setting in settings]
     copies = [max(1, round(setting.weight * n_imputations)) for setting in settings]
-    split = [
-        replace(each, weight=each.weight / n)
-        for each, n in zip(settings, copies, strict=True)
-        for _ in range(n)
-    ]
+    split = [replace(each, weight=each.weight / n) for each, n in zip(settings, copies, strict=True) for _ in range(n)]
     return [replace(setting, imputation=i % n_imputations) for i, setting in enumerate(split)]

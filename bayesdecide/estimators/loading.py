@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -68,9 +69,7 @@ def _training(header: Mapping[str, Any], arrays: Mapping[str, Array]) -> Trainin
         summary = Summary(_moments(header["complete"], arrays), no_rows, header["n_distinct"])
     transform = PowerTransform(*arrays["transform"]) if "transform" in arrays else None
     transformed = _moments(header["transformed"], arrays) if "transformed" in header else None
-    return Training(
-        schema, classes, summary, header["n_unlabelled"], header["n_empty"], transform, transformed
-    )
+    return Training(schema, classes, summary, header["n_unlabelled"], header["n_empty"], transform, transformed)
 
 
 def _fit(
@@ -86,12 +85,8 @@ def _fit(
         )
         for space, (centre, scale) in zip(header["spaces"], arrays["standardisation"], strict=True)
     }
-    prior = Prior(
-        **{
-            name: np.array(value) if isinstance(value, list) else value
-            for name, value in header["prior"].items()
-        }
-    )
+    fields: dict[str, Any] = {name: np.array(header["prior"][name]) for name in ("mean", "sd") if header["prior"][name]}
+    prior = Prior(**(header["prior"] | fields))
     common = spaces, [Setting(**setting) for setting in header["settings"]], prior, header["seed"]
     if header["kind"] == "conjugate":
         return ConjugateFit(*common, header["reference_features"])

@@ -89,14 +89,10 @@ class PluginDiscriminant(MomentDiscriminant):
         model._check_options()
         means, counts = given_means(means, ("class", "feature")), np.asarray(counts, dtype=float)
         if counts.shape != means.shape[:1] or not (counts >= 1).all():
-            raise ValueError(
-                f"counts must be {len(means)} numbers of at least 1, one per class, not {counts}."
-            )
+            raise ValueError(f"counts must be {len(means)} numbers of at least 1, one per class, not {counts}.")
         roots = given_covariance_roots(covariances, *means.shape)
         if len(roots) == 1 and model.covariance == "separate":
-            raise ValueError(
-                'covariance="separate" needs a covariance per class, but one pooled matrix was given.'
-            )
+            raise ValueError('covariance="separate" needs a covariance per class, but one pooled matrix was given.')
         schema, labels, order = given_labels(classes, features, *means.shape)
         factors = roots * np.sqrt(counts - (model.divisor == "unbiased"))[:, None, None]
         moments = Moments(counts[order], means[order], tuple(factors[order]))
@@ -143,9 +139,7 @@ class PluginDiscriminant(MomentDiscriminant):
 
     def _fit_merged(self, training: Training) -> Fitted:
         columns, summary = screened(training)
-        fit, moments, culprit = self._estimate(
-            summary, training.classes.tolist(), feature_names(training, columns)
-        )
+        fit, moments, culprit = self._estimate(summary, training.classes.tolist(), feature_names(training, columns))
         return Fitted(training, columns, moments, fit, fit_notes(training, columns, summary, culprit))
 
     def _estimate(
@@ -164,24 +158,19 @@ class PluginDiscriminant(MomentDiscriminant):
         shared = self.covariance == "shared"
         columns = Columns.screen(summary) if shared else Columns(np.arange(len(row)), [], [])
         try:
-            fit, _, _ = self._estimate(
-                columns.reduce(summary), classes, [self.features_[j] for j in columns.kept]
-            )
+            fit, _, _ = self._estimate(columns.reduce(summary), classes, [self.features_[j] for j in columns.kept])
         except SingularClassError:
             # The row lies off the flat that the rest of its class spans, so that class has density 0 there.
             shrunk = rest.counts < self.class_counts_[present] - 1e-9
             return np.where(
                 shrunk,
                 -np.inf,
-                score_row(self._fitted().fit.predictive, row, np.zeros(len(present)))[present]
-                + log_prevalence,
+                score_row(self._fitted().fit.predictive, row, np.zeros(len(present)))[present] + log_prevalence,
             )
         return score_row(fit.predictive, columns.apply(row[None])[0], log_prevalence)
 
     def _action_rates(self, costs: CostMatrix, prevalence: Array, tolerance: float) -> Array:
-        return gaussian_action_rates(
-            self.means_, self.covariances_, prevalence, costs.values, tolerance=tolerance
-        )
+        return gaussian_action_rates(self.means_, self.covariances_, prevalence, costs.values, tolerance=tolerance)
 
     def _describe(self) -> list[str]:
         name = "LDA" if self.covariance == "shared" else "QDA"

@@ -25,9 +25,7 @@ def laid_out(prior: Any, training: Training, columns: Columns) -> Prior:
         if isinstance(mean, pd.DataFrame):
             mean = mean.to_dict("index")
         if hasattr(mean, "items") and all(hasattr(row, "items") for _, row in mean.items()):
-            mean = [
-                _by_feature(row, names, "mean") for row in in_class_order(mean.items(), classes, "prior mean")
-            ]
+            mean = [_by_feature(row, names, "mean") for row in in_class_order(mean.items(), classes, "prior mean")]
         mean = _spread(_by_feature(mean, names, "mean"), (len(classes), len(names)), "mean")[:, columns.kept]
     if sd is not None:
         sd = _spread(_by_feature(sd, names, "sd"), (len(names),), "sd")[columns.kept]
@@ -41,9 +39,7 @@ def _by_feature(given: Any, names: Sequence[Any], what: str) -> Any:
         return given
     values = dict(given.items())
     if set(values) != set(names):
-        raise ValueError(
-            f"The prior's {what} names {listed(values)}; it needs each of the features {listed(names)}."
-        )
+        raise ValueError(f"The prior's {what} names {listed(values)}; it needs each of the features {listed(names)}.")
     return [values[name] for name in names]
 
 

@@ -69,9 +69,7 @@ def _training(state: Fitted, arrays: dict[str, Array]) -> dict[str, Any]:
         "moments": _moments("moments", state.moments, arrays),
     }
     if training.transform is not None:
-        arrays["transform"] = np.array(
-            [training.transform.centre, training.transform.scale, training.transform.power]
-        )
+        arrays["transform"] = np.array([training.transform.centre, training.transform.scale, training.transform.power])
     # Rows with holes would have to be stored as they are, and a model file holds no rows.
     if summary is not None and not len(summary.holed):
         header |= {

@@ -36,9 +36,7 @@ class MomentDiscriminant(Discriminant):
         """
         is_first = not hasattr(self, "_training")
         if is_first:
-            training, rows = self._first_chunk(
-                X, y, sample_weight, None if classes is None else sorted_labels(classes)
-            )
+            training, rows = self._first_chunk(X, y, sample_weight, None if classes is None else sorted_labels(classes))
         else:
             self._check_options()
             if classes is not None and sorted_labels(classes).tolist() != self.classes_.tolist():
@@ -72,9 +70,7 @@ def screened(training: Training) -> tuple[Columns, Summary]:
     return columns, columns.reduce(summary_of(training))
 
 
-def fit_notes(
-    training: Training, columns: Columns, summary: Summary, culprit: int | None = None
-) -> list[str]:
+def fit_notes(training: Training, columns: Columns, summary: Summary, culprit: int | None = None) -> list[str]:
     """What was left out or deserves a look. `culprit` is a column that gives the class away with others."""
     notes = left_out_notes(training.n_unlabelled, training.n_empty) + columns.notes(training.schema.names)
     if found := giveaway_columns(summary) or ([] if culprit is None else [culprit]):

@@ -28,21 +28,17 @@ class Labelled:
     n_empty: int = 0
 
     @classmethod
-    def read(
-        cls, values: Array, has_holes: bool, y: Any, sample_weight: Any, classes: Array | None = None
-    ) -> Labelled:
+    def read(cls, values: Array, has_holes: bool, y: Any, sample_weight: Any, classes: Array | None = None) -> Labelled:
         """Without `classes`, they are the sorted labels of the usable rows."""
         codes, labels = _factorize(y)
         if len(codes) != len(values):
-            raise ValueError(
-                f"X has {len(values)} rows but y has {len(codes)} labels; give one label per row."
-            )
+            raise ValueError(f"X has {len(values)} rows but y has {len(codes)} labels; give one label per row.")
         weights = None if sample_weight is None else _read_weights(sample_weight, len(values))
         usable = codes != NO_LABEL
-        n_unlabelled, n_empty = len(codes) - np.count_nonzero(usable), 0
+        n_unlabelled, n_empty = len(codes) - int(usable.sum()), 0
         if has_holes:
             empty = usable & np.isnan(values).all(axis=1)
-            usable, n_empty = usable & ~empty, np.count_nonzero(empty)
+            usable, n_empty = usable & ~empty, int(empty.sum())
         if weights is not None:
             usable &= weights > 0
         rows, positions = Rows(values, codes, len(labels), weights), None
@@ -59,7 +55,7 @@ class Labelled:
             )
         order = np.array([places.get(label, NO_LABEL) for label in labels.tolist()], dtype=np.int32)
         rows = Rows(rows.values, order.take(rows.codes), len(classes), rows.weights)
-        return cls(rows, classes, positions, int(n_unlabelled), int(n_empty))
+        return cls(rows, classes, positions, n_unlabelled, n_empty)
 
 
 def left_out_notes(n_unlabelled: int, n_empty: int) -> list[str]:
@@ -72,9 +68,7 @@ def sorted_labels(labels: Any) -> Array:
     labels = np.asarray(labels)
     if labels.dtype == object and len(labels):
         if len({isinstance(label, str) for label in labels}) > 1:
-            raise ValueError(
-                f"The labels mix text and other values ({listed(labels)}). Make them all one type."
-            )
+            raise ValueError(f"The labels mix text and other values ({listed(labels)}). Make them all one type.")
         labels = label_array(plain_labels(labels))
     if labels.dtype.kind == "f" and not (np.isfinite(labels).all() and (labels % 1 == 0).all()):
         raise ValueError(
@@ -106,9 +100,7 @@ def _factorize(y: Any) -> tuple[Array, Array]:
 def _read_weights(sample_weight: Any, n_rows: int) -> Array:
     weights = check_array(sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
     if weights.shape != (n_rows,):
-        raise ValueError(
-            f"sample_weight has shape {weights.shape}; give one number for each of the {n_rows} rows."
-        )
+        raise ValueError(f"sample_weight has shape {weights.shape}; give one number for each of the {n_rows} rows.")
     if (weights < 0).any() or not weights.any():
         raise ValueError("sample_weight counts rows, so no weight may be negative, and not all may be zero.")
     return weights

@@ -26,9 +26,7 @@ class Checkpoint:
             changed = [name for name, value in self.settings.items() if saved[name] != value]
             finished = {entry["replicate"]: entry["records"] for entry in entries}
         except (ValueError, KeyError, TypeError):
-            raise ValueError(
-                f"{self.path} is damaged or is not a study checkpoint. Name another file."
-            ) from None
+            raise ValueError(f"{self.path} is damaged or is not a study checkpoint. Name another file.") from None
         if changed:
             raise ValueError(
                 f"{self.path} was made by a study that differs in its {' and '.join(changed)}. "

@@ -53,9 +53,7 @@ def unfitted_copy(estimator: Any, seed: int) -> Any:
         )
     model = clone(estimator)
     settings = model.get_params()
-    unseeded = [
-        name for name in settings if name.split("__")[-1] == "random_state" and settings[name] is None
-    ]
+    unseeded = [name for name in settings if name.split("__")[-1] == "random_state" and settings[name] is None]
     return model.set_params(**dict.fromkeys(unseeded, seed))
 
 
@@ -83,9 +81,7 @@ def fit_and_predict(
     if not hasattr(model, "predict_proba"):
         from sklearn.calibration import CalibratedClassifierCV
 
-        warnings.warn(
-            "It gives no probabilities, so each training fold also fits Platt scaling.", stacklevel=1
-        )
+        warnings.warn("It gives no probabilities, so each training fold also fits Platt scaling.", stacklevel=1)
         model = CalibratedClassifierCV(model, cv=int(np.clip(counts.min(), 2, 5)), ensemble=False)
     return proba_at(model.fit(X_train, y_train), X_test, classes, prevalence, counts)
 

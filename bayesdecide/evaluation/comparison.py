@@ -144,9 +144,7 @@ class Comparison(Printable):
         truth = self.design.labels.codes[np.unique(self.design.rows)]
         actions = {f"action_{name}": table["action"].to_numpy() for name, table in cases.items()}
         proba = {
-            f"p_truth_{name}": table.to_numpy()[
-                np.arange(len(truth)), truth - len(self.design.labels.classes)
-            ]
+            f"p_truth_{name}": table.to_numpy()[np.arange(len(truth)), truth - len(self.design.labels.classes)]
             for name, table in cases.items()
         }
         table = pd.DataFrame({"truth": first["truth"].to_numpy()} | actions | proba, index=first.index)
@@ -163,9 +161,7 @@ class Comparison(Printable):
         """Why methods failed and what the fits warned of, each said once."""
         methods_by_note: dict[str, list[str]] = {}
         for name, reason in self.failures.items():
-            methods_by_note.setdefault(f"could not be fitted to a fold's training rows. {reason}", []).append(
-                name
-            )
+            methods_by_note.setdefault(f"could not be fitted to a fold's training rows. {reason}", []).append(name)
         for name, result in self.results.items():
             for note in result.notes:
                 methods_by_note.setdefault(note, []).append(name)

@@ -36,9 +36,7 @@ def operating_point(result: Evaluation, positive: Any = None) -> pd.Series:
     is_positive = _one_against_rest(result, positive)[1]
     called = result.actions == result.positive_position(positive)
     sides = {"false_positive_rate": ~is_positive, "sensitivity": is_positive}
-    return pd.Series(
-        {name: np.average(called, weights=result.weights * side) for name, side in sides.items()}
-    )
+    return pd.Series({name: np.average(called, weights=result.weights * side) for name, side in sides.items()})
 
 
 def cost_by_threshold(result: Evaluation, positive: Any = None, thresholds: Any = None) -> pd.DataFrame:
@@ -113,13 +111,10 @@ def error_by_reject_rate(result: Evaluation) -> pd.DataFrame:
     truth, weights = result.truth[counted], result.weights[counted]
     limits, rank = np.unique(doubt, return_inverse=True)
     decided, errors, cost = (
-        np.cumsum(np.bincount(rank, weights * values))
-        for values in (1, actions != truth, class_costs[truth, actions])
+        np.cumsum(np.bincount(rank, weights * values)) for values in (1, actions != truth, class_costs[truth, actions])
     )
     table = {"reject_above": limits, "reject_rate": 1 - decided / decided[-1]}
-    return pd.DataFrame(table | {"error": errors / decided, "cost": cost / decided})[::-1].reset_index(
-        drop=True
-    )
+    return pd.DataFrame(table | {"error": errors / decided, "cost": cost / decided})[::-1].reset_index(drop=True)
 
 
 def calibration_curve(result: Evaluation, positive: Any = None, bins: int = CALIBRATION_BINS) -> pd.DataFrame:

@@ -37,14 +37,11 @@ def _predictive_value(uncertainty: Uncertainty, chosen: Array, right: Array) -> 
     Unlike an interval on the share of `chosen` that are right, this holds at any stated prevalence.
     """
     true, false = (
-        np.nan_to_num(uncertainty.share(chosen, side)) * (uncertainty.weights @ side)
-        for side in (right, ~right)
+        np.nan_to_num(uncertainty.share(chosen, side)) * (uncertainty.weights @ side) for side in (right, ~right)
     )
     if true[0] + false[0] == 0:
         return UNDEFINED
-    return Interval(
-        true[0] / (true[0] + false[0]), _lowest_share(true, false), 1 - _lowest_share(false, true)
-    )
+    return Interval(true[0] / (true[0] + false[0]), _lowest_share(true, false), 1 - _lowest_share(false, true))
 
 
 def _lowest_share(part: Array, rest: Array) -> float:
@@ -64,9 +61,7 @@ def _auc(uncertainty: Uncertainty, score: Array, is_positive: Array) -> Interval
     totals = np.where(is_positive, weights @ is_positive, weights @ ~is_positive)
     if not totals.all():
         return UNDEFINED
-    negatives_below, positives_below = (
-        share_below(score, weights * side) for side in (~is_positive, is_positive)
-    )
+    negatives_below, positives_below = (share_below(score, weights * side) for side in (~is_positive, is_positive))
     placements = np.where(is_positive, negatives_below, 1 - positives_below)
     area = float((weights * placements / totals)[is_positive].sum())
     variance = uncertainty.variance(placements / totals)[0]

@@ -117,9 +117,7 @@ def _by_subject(labels: Labels) -> list[Array]:
 def _from_splitter(X: Any, labels: Labels, cv: Any) -> Folds:
     rows, everything = labels.rows, np.arange(len(labels.codes))
     if hasattr(cv, "split"):
-        splits = cv.split(
-            take_rows(X, rows), labels.codes[rows], labels.subjects[rows] if labels.grouped else None
-        )
+        splits = cv.split(take_rows(X, rows), labels.codes[rows], labels.subjects[rows] if labels.grouped else None)
         pairs = [(rows[train], rows[test]) for train, test in splits]
     else:
         pairs = [(everything[train], everything[test]) for train, test in cv]

@@ -63,9 +63,7 @@ class Uncertainty:
         variance, step = self.variance(values)[0], self._one_case(most - least)
         low = _gamma_quantile(excess, variance + step**2 / 4, self.tail)
         high = _gamma_quantile(excess + step, variance + step**2, 1 - self.tail)
-        return Interval(
-            floor + excess, floor + low, min(floor + high, float(self.weights @ most[self.truth]))
-        )
+        return Interval(floor + excess, floor + low, min(floor + high, float(self.weights @ most[self.truth])))
 
     def difference(self, gaps: Array, spans: Array) -> tuple[Interval, float]:
         """The mean of paired differences with its t interval, and the two-sided p-value.

@@ -58,9 +58,7 @@ def choose_methods(methods: Any, extra: Any = (), exclude: Any = ()) -> dict[str
     chosen: dict[str, Any] = {}
     for name, method in [*_named(methods), *_named(extra)]:
         if name in chosen or (name in METHODS and method != name):
-            raise ValueError(
-                f"The name {quoted(name)} is taken; give classifiers names of their own in a mapping."
-            )
+            raise ValueError(f"The name {quoted(name)} is taken; give classifiers names of their own in a mapping.")
         chosen[name] = method
     excluded = [exclude] if isinstance(exclude, str) else list(exclude or ())
     if unknown := [name for name in excluded if name not in chosen and name not in METHODS]:
@@ -88,7 +86,5 @@ def _build(method: Any) -> Any:
     if hasattr(method, "fit") and not isinstance(method, type):
         return method
     if not isinstance(method, str) or method not in METHODS:
-        raise ValueError(
-            f"Unknown method {quoted(method)}. Give a classifier instance or one of {listed(METHODS)}."
-        )
+        raise ValueError(f"Unknown method {quoted(method)}. Give a classifier instance or one of {listed(METHODS)}.")
     return METHODS[method].estimator(**METHODS[method].settings)

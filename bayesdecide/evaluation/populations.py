@@ -37,9 +37,7 @@ class GaussianPopulation:
             raise ValueError("means must hold a finite vector for each of at least two classes.")
         n_classes, n_features = self.means.shape
         if isinstance(covariances, Mapping):
-            covariances = [
-                np.atleast_2d(c) for c in in_class_order(covariances.items(), classes, "covariances")
-            ]
+            covariances = [np.atleast_2d(c) for c in in_class_order(covariances.items(), classes, "covariances")]
         given = np.eye(n_features) if covariances is None else np.atleast_2d(np.asarray(covariances, float))
         if given.shape not in {(n_features, n_features), (n_classes, n_features, n_features)}:
             raise ValueError(
@@ -102,9 +100,7 @@ class Subsamples:
         for size in sizes:
             chosen = np.isin(labels.subjects[labels.rows], np.concatenate([queue[:size] for queue in queues]))
             train, test = labels.rows[chosen], labels.rows[~chosen]
-            yield Split(
-                take_rows(self.X, train), labels.values(train), take_rows(self.X, test), labels.codes[test]
-            )
+            yield Split(take_rows(self.X, train), labels.values(train), take_rows(self.X, test), labels.codes[test])
 
     def best_cost(self, stakes: Stakes) -> float | None:
         return None
@@ -124,8 +120,7 @@ class Simulations:
         self.population, self.classes = population, plain_labels(population.classes_)
         self.counts = np.asarray(getattr(population, "prevalence_", np.ones(len(self.classes))))
         self.description = (
-            f"samples from a {type(population).__name__}, "
-            f"each tested on {_TEST_ROWS_PER_CLASS} new rows per class"
+            f"samples from a {type(population).__name__}, each tested on {_TEST_ROWS_PER_CLASS} new rows per class"
         )
 
     def sizes(self, given: list[int] | None) -> list[int]:

@@ -22,9 +22,7 @@ _MOST_ROWS_TO_CHECK = 500
 _STATISTICS = ("skewness", "kurtosis", "outlier")
 
 
-def coefficients(
-    model: Discriminant, reference: Any = None, *, level: float = 0.9, draws: int = 2000
-) -> pd.DataFrame:
+def coefficients(model: Discriminant, reference: Any = None, *, level: float = 0.9, draws: int = 2000) -> pd.DataFrame:
     """How the log odds of each class against a reference class change with each feature.
 
     With a shared covariance these are LDA's coefficients, inv(Sigma) (mu_k - mu_reference). Otherwise the
@@ -45,14 +43,10 @@ def coefficients(
     tables = {}
     for k in (k for k in range(len(classes)) if k != base):
         midpoint = moments.means[[k, base]].mean(axis=0)
-        pulls = np.linalg.solve(covariances[:, [k, base]], (means[:, [k, base]] - midpoint)[..., None])[
-            ..., 0
-        ]
+        pulls = np.linalg.solve(covariances[:, [k, base]], (means[:, [k, base]] - midpoint)[..., None])[..., 0]
         slopes = pulls[:, 0] - pulls[:, 1]
         low, median, high = np.quantile(slopes, [tail, 0.5, 1 - tail], axis=0)
-        spread = (
-            {"low": low, "high": high, "p_positive": (slopes > 0).mean(axis=0)} if len(slopes) > 1 else {}
-        )
+        spread = {"low": low, "high": high, "p_positive": (slopes > 0).mean(axis=0)} if len(slopes) > 1 else {}
         columns = {"coefficient": median} | spread | {"standardised": median * pooled_sd}
         tables[classes[k]] = pd.DataFrame(columns, index=model.features_)
     return pd.concat(tables, names=["class", "feature"])
@@ -96,9 +90,7 @@ def predictive_check(
         records += [(label, *row) for row in columns]
     if not records:
         raise ValueError(f"No class has the {_FEWEST_ROWS_TO_CHECK} complete rows that the check needs.")
-    table = pd.DataFrame(
-        records, columns=["class", "statistic", "observed", "expected", "p_value", "p_model"]
-    )
+    table = pd.DataFrame(records, columns=["class", "statistic", "observed", "expected", "p_value", "p_model"])
     table.insert(5, "p_adjusted", holm(table["p_value"].to_numpy()))
     return table.set_index(["class", "statistic"])
 

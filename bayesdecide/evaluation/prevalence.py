@@ -16,9 +16,7 @@ from bayesdecide.evaluation.intervals import check_level
 _LEAST_SHARE = 1e-10
 
 
-def estimate_prevalence(
-    model: Any, X: Any, *, level: float = 0.95, fitted_prevalence: Any = None
-) -> pd.DataFrame:
+def estimate_prevalence(model: Any, X: Any, *, level: float = 0.95, fitted_prevalence: Any = None) -> pd.DataFrame:
     """Estimate the class shares among unlabelled rows by maximum likelihood.
 
     Counting predictions is biased towards the training shares; this is not, as long as each class
@@ -46,9 +44,7 @@ def estimate_prevalence(
     densities = proba_at(model, X, classes, np.full(len(classes), 1 / len(classes)), shares)
     estimate, peak = _most_likely(densities)
     cutoff = peak - chdtri(1, 1 - check_level(level)) / 2
-    limits = [
-        [_limit(densities, k, share, end, cutoff) for end in (0, 1)] for k, share in enumerate(estimate)
-    ]
+    limits = [[_limit(densities, k, share, end, cutoff) for end in (0, 1)] for k, share in enumerate(estimate)]
     table = np.column_stack([estimate, limits]).round(9)
     return pd.DataFrame(table, index=pd.Index(classes, name="class"), columns=["prevalence", "low", "high"])
 
@@ -65,9 +61,7 @@ def _most_likely(densities: Array) -> tuple[Array, float]:
     size = densities.shape[1]
     options = {"ftol": 1e-15, "gtol": 1e-10}
     bounds = [(_LEAST_SHARE, None)] * size
-    weights = minimize(
-        loss, np.full(size, 1 / size), jac=True, method="L-BFGS-B", bounds=bounds, options=options
-    ).x
+    weights = minimize(loss, np.full(size, 1 / size), jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
     weights /= weights.sum()
     return weights, float(np.log(densities @ weights).sum())
 

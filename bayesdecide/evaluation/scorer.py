@@ -55,9 +55,7 @@ class CostScorer:
                     "cost is unknown. Use stratified folds, at most as many as the smallest class has rows."
                 )
             counts = (
-                labels.counts
-                if self.fitted_prevalence is None
-                else parse_prevalence(self.fitted_prevalence, classes)
+                labels.counts if self.fitted_prevalence is None else parse_prevalence(self.fitted_prevalence, classes)
             )
             proba = proba_at(estimator, X, classes, stakes.prevalence, counts)
         paid = stakes.costs.values[truth, best_action(proba[labels.rows], stakes.costs.values)[0]]

@@ -60,9 +60,7 @@ def probability_bins(proba: Array, n_bins: int) -> Array:
 def calibration_error(proba: Array, truth: Array, weights: Array) -> float:
     """The mean gap between stated probability and observed share within bins, averaged over the classes."""
     gaps = [
-        np.abs(
-            np.bincount(probability_bins(column, CALIBRATION_BINS), weights * (column - (truth == k)))
-        ).sum()
+        np.abs(np.bincount(probability_bins(column, CALIBRATION_BINS), weights * (column - (truth == k)))).sum()
         for k, column in enumerate(proba.T)
     ]
     return float(np.mean(gaps))

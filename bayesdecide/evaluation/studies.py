@@ -76,9 +76,7 @@ def study(
     models = {name: unfitted_copy(estimator, seed) for name, estimator in chosen.items()}
     wanted, level = range(check_count("replicates", replicates, 2)), check_level(level)
 
-    file = (
-        None if checkpoint is None else Checkpoint(checkpoint, _digests(source, models, stakes, sizes, seed))
-    )
+    file = None if checkpoint is None else Checkpoint(checkpoint, _digests(source, models, stakes, sizes, seed))
     finished = file.resume() if file else {}
     pending = [replicate for replicate in wanted if replicate not in finished]
     jobs = (delayed(_run_replicate)(source, models, stakes, sizes, seed, replicate) for replicate in pending)

@@ -56,9 +56,7 @@ class Study(Printable):
             for method, by_size in self._by_method(score).items()
             for size, values in by_size.items()
         ]
-        return pd.DataFrame(
-            rows, columns=["method", "size", "mean", "low", "high", "p10", "p90", "fits", "failed"]
-        )
+        return pd.DataFrame(rows, columns=["method", "size", "mean", "low", "high", "p10", "p90", "fits", "failed"])
 
     def differences(self, score: str = "cost") -> pd.DataFrame:
         """`method` less `against` at each size, over the `pairs` of replicates on which both were fitted."""
@@ -85,15 +83,11 @@ class Study(Printable):
         """
         if self.population_cost is not None:
             return self.population_cost
-        limits = [
-            _tail(sizes, costs[0])[0] for sizes, costs in self._sound_curves().values() if len(sizes) > 1
-        ]
+        limits = [_tail(sizes, costs[0])[0] for sizes, costs in self._sound_curves().values() if len(sizes) > 1]
         floor = float(self.stakes.prevalence @ self.stakes.costs.values.min(axis=1))
         return max(min(limits), floor) if limits else np.nan
 
-    def sample_size(
-        self, margin: float, *, relative: bool = False, best_cost: float | None = None
-    ) -> pd.DataFrame:
+    def sample_size(self, margin: float, *, relative: bool = False, best_cost: float | None = None) -> pd.DataFrame:
         """The `size` per class at which each method's mean cost comes within `margin` of the best possible.
 
         Parameters
@@ -134,9 +128,7 @@ class Study(Printable):
         if score not in (known := [name for name in _SCORES if name in self.replicates]):
             raise ValueError(f"Unknown score {score!r}. The scores are {listed(known)}.")
         groups = self.replicates.groupby("method", sort=False)
-        return {
-            str(name): rows.pivot(index="replicate", columns="size", values=score) for name, rows in groups
-        }
+        return {str(name): rows.pivot(index="replicate", columns="size", values=score) for name, rows in groups}
 
     def _mean(self, values: pd.Series) -> tuple[float, float, float]:
         margin = stdtrit(values.count() - 1, (1 + self.level) / 2) * values.sem()
@@ -156,8 +148,7 @@ class Study(Printable):
         table = curve.assign(cell=cells).pivot(index="size", columns="method", values="cell")
         known = "" if self.population_cost is not None else ", estimated by extending the curves"
         failures = [
-            f"{method}: {rows['failed'].sum()} fits failed, at sizes {listed(rows['size'])}. "
-            + rows["reason"].iloc[0]
+            f"{method}: {rows['failed'].sum()} fits failed, at sizes {listed(rows['size'])}. " + rows["reason"].iloc[0]
             for method, rows in self.failures.groupby("method", sort=False)
         ]
         return [

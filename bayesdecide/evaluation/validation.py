@@ -108,9 +108,7 @@ def cross_validate(
     return results, failures
 
 
-def _fit_folds(
-    model: Any, X: Any, design: Design, folds: Folds, n_jobs: int | None, bar: Progress
-) -> list[Attempt]:
+def _fit_folds(model: Any, X: Any, design: Design, folds: Folds, n_jobs: int | None, bar: Progress) -> list[Attempt]:
     """The fit of each fold; after a failure no more are started."""
     try:
         X = table_for([model], X)
@@ -157,6 +155,4 @@ def _unseen(design: Design, folds: Folds) -> list[str]:
     else:
         unseen = {k for train, test in folds for k in np.setdiff1d(labels.codes[test], labels.codes[train])}
     names = listed(labels.classes[k] for k in sorted(unseen))
-    return (
-        [f"Some fold has no training row of class {names}; its test rows count as missed."] if unseen else []
-    )
+    return [f"Some fold has no training row of class {names}; its test rows count as missed."] if unseen else []

@@ -7,9 +7,7 @@ from bayesdecide.evaluation.result import Evaluation
 from bayesdecide.messages import quoted
 
 
-def verdict(
-    best: Evaluation, chance: Evaluation, differences: pd.DataFrame, chance_tests: pd.DataFrame
-) -> str:
+def verdict(best: Evaluation, chance: Evaluation, differences: pd.DataFrame, chance_tests: pd.DataFrame) -> str:
     """A line each on chance, cost, the quality of the probabilities, and the matched pairs."""
     lines = [_on_chance(best, chance, chance_tests)]
     if len(differences):
@@ -63,8 +61,7 @@ def _on_averaging(differences: pd.DataFrame) -> str:
     if matched.empty:
         return ""
     effects = [
-        f"{'lowers' if row.better == row.method else 'raises'} the "
-        f"{row.score.replace('_', ' ')} of {row.against}"
+        f"{'lowers' if row.better == row.method else 'raises'} the {row.score.replace('_', ' ')} of {row.against}"
         for row in matched[matched["better"].notna()].itertuples()
     ]
     effect = _joined(list(dict.fromkeys(effects))) or "makes no difference that these data can show"

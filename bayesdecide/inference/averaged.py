@@ -19,6 +19,7 @@ from bayesdecide.predictive.draws import Draws
 from bayesdecide.predictive.mixture import Mixture, Part
 from bayesdecide.predictive.precisions import Points, Precisions
 from bayesdecide.predictive.student import combined_dof
+from bayesdecide.preparation.rows import Rows
 from bayesdecide.preparation.space import Space
 
 type Spaces = Mapping[tuple[bool, int], Space]
@@ -36,6 +37,10 @@ class AveragedFit(ABC):
     @abstractmethod
     def _covariances(self, index: int) -> tuple[Precisions, Array]:
         """The inverse scale matrices of one setting, and each class's degrees of freedom."""
+
+    @abstractmethod
+    def left_out(self, rows: Rows, observed: Array | None, log_prevalence: Array) -> tuple[Array, Array]:
+        """See `Fit.left_out`."""
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "mixture"}
@@ -69,9 +74,7 @@ class AveragedFit(ABC):
     def populations(self, n_draws: int) -> list[Populations]:
         rng = np.random.default_rng([self.seed, 1])
         shares = shares_of(self.settings, n_draws)
-        return [
-            draw_populations(part, share, rng) for part, share in zip(self.mixture.parts, shares, strict=True)
-        ]
+        return [draw_populations(part, share, rng) for part, share in zip(self.mixture.parts, shares, strict=True)]
 
 
 def draw_populations(part: Part, size: int, rng: np.random.Generator) -> Populations:
@@ -79,9 +82,7 @@ def draw_populations(part: Part, size: int, rng: np.random.Generator) -> Populat
     space, chosen = part.space, np.arange(size) * part.draws.n_draws // size
     means, roots = part.draws.parameters(chosen, rng)
     tail_dof = part.draws.tail_dof[chosen % len(part.draws.tail_dof)]
-    return Populations(
-        space.centre + space.scale * means, space.scale[:, None] * roots, tail_dof, space.transform
-    )
+    return Populations(space.centre + space.scale * means, space.scale[:, None] * roots, tail_dof, space.transform)
 
 
 def left_out_students(
@@ -91,11 +92,10 @@ def left_out_students(
 
     A row weighs `own` in its class's closed-form scatter and `borrowed` in the others'.
     """
-    precisions, p = draws.precisions, draws.n_features
+    p = draws.n_features
     deviances, log_peaks, kept = [], [], np.ones(len(departures.rows))
     for k, dof in enumerate(combined_dof(draws.dof)):
-        group = slice(k % len(precisions.cells), k % len(precisions.cells) + 1)
-        matrices = Precisions(precisions.cells[group], precisions.log_dets[group])
+        matrices = draws.precisions.of_class(k)
         share = np.where(departures.rows.codes == k, own, borrowed)
         residuals = departures.residuals * np.sqrt(share)[:, None]
         offsets, variance = departures.offsets(means, k)
@@ -104,9 +104,7 @@ def left_out_students(
         residual, both = others or (np.zeros(1), offset)
         log_det = p * np.log(dof) - matrices.log_dets.T
         forms = offset, (both - offset - residual) / 2, residual
-        parts = downdated_student(
-            forms, log_det, dof, share * departures.dof_losses, variance, np.array(tail_dof), p
-        )
+        parts = downdated_student(forms, log_det, dof, share * departures.dof_losses, variance, np.array(tail_dof), p)
         deviances.append(parts[0])
         log_peaks.append(parts[1])
         kept = np.minimum(kept, 1 - residual.max(axis=0))

@@ -14,7 +14,8 @@ from bayesdecide.arrays import Array
 from bayesdecide.inference.averaged import AveragedFit, left_out_students
 from bayesdecide.inference.learning import PRIOR_DOF
 from bayesdecide.inference.left_out import UNSTABLE_BELOW, Departures
-from bayesdecide.inference.priors import borrowed_share, class_dofs, class_scatters
+from bayesdecide.inference.priors import borrowed_share, class_dofs
+from bayesdecide.moments import compact, triangular
 from bayesdecide.predictive.averaging import average_densities
 from bayesdecide.predictive.mixture import Mixture
 from bayesdecide.predictive.precisions import Precisions
@@ -32,14 +33,16 @@ class ConjugateFit(AveragedFit):
         space = self.spaces[setting.view]
         moments, size = space.moments, space.moments.n_features
         borrowed = borrowed_share(setting.pooling, moments)
-        prior_dof = (
-            setting.ridge + PRIOR_DOF if self.reference_features is None else 1 - self.reference_features
-        )
+        prior_dof = setting.ridge + PRIOR_DOF if self.reference_features is None else 1 - self.reference_features
         dof = class_dofs(moments, borrowed) + prior_dof
-        scatters = class_scatters(moments, borrowed) + setting.ridge * np.eye(size)
-        precisions = Precisions.from_covariances((scatters / dof[: len(scatters), None, None])[:, None])
+        common = np.vstack(
+            [np.sqrt(borrowed) * compact(np.concatenate(moments.factors)), np.sqrt(setting.ridge) * np.eye(size)]
+        )
+        own = [np.empty((0, size))] if borrowed == 1 else [np.sqrt(1 - borrowed) * factor for factor in moments.factors]
+        roots = np.array([triangular(np.vstack([factor, common])) for factor in own])
+        precisions = Precisions.from_roots(roots / np.sqrt(dof[: len(roots), None, None]))
         if space.is_wide:  # Only the ridge reaches outside the span of the rows.
-            outside = (space.n_features - size) * np.log(dof[: len(scatters), None] / setting.ridge)
+            outside = (space.n_features - size) * np.log(dof[: len(roots), None] / setting.ridge)
             precisions = replace(precisions, log_dets=precisions.log_dets + outside)
         return precisions, dof
 
@@ -59,8 +62,8 @@ class ConjugateFit(AveragedFit):
                 part.draws, departures, fit.means(setting), 1, borrowed, setting.tail_dof
             )
             estimates.append(average_densities(deviances, log_peaks, log_prevalence))
-            if self.reference_features is not None:  # Otherwise the prior keeps every downdate stable.
-                unreliable |= (kept < UNSTABLE_BELOW) | departures.is_last
+            # Under the reference prior, a class without rows has no predictive at all.
+            unreliable |= np.where(departures.is_last, self.reference_features is not None, kept < UNSTABLE_BELOW)
         return mixture.combine(estimates)[0], unreliable
 
     def _narrowed(self, observed: Array | None) -> ConjugateFit:

@@ -44,9 +44,7 @@ class CustomFit:
         )
         precisions = Precisions.from_covariances((self.covariances / np.outer(scale, scale)).swapaxes(0, 1))
         locations = ((self.means - centre) / scale).swapaxes(0, 1)
-        draws = Draws(
-            locations, precisions, np.zeros(n_classes), np.full(n_classes, np.inf), self.tail_dof, p
-        )
+        draws = Draws(locations, precisions, np.zeros(n_classes), np.full(n_classes, np.inf), self.tail_dof, p)
         return Mixture([Part(1.0, Space(self.moments(np.ones(n_classes)), centre, scale), draws)], seed=0)
 
     def predictive(self, observed: Array | None = None) -> Mixture:

@@ -23,9 +23,7 @@ def left_out_weights(log_likelihood: Array) -> tuple[Array, Array]:
         shapes[uneven] = np.inf
     elif uneven.any():
         with warnings.catch_warnings(action="ignore"):  # The shapes say the same.
-            smoothed, shapes[uneven] = array_stats.psislw(
-                log_likelihood[:, uneven].T
-            )  # It negates its input.
+            smoothed, shapes[uneven] = array_stats.psislw(log_likelihood[:, uneven].T)  # It negates its input.
         log_weights[:, uneven] = smoothed.T
     np.exp(log_weights - log_weights.max(axis=0), out=weights)
     return weights, np.nan_to_num(shapes, nan=np.inf)

@@ -16,19 +16,21 @@ import numpy as np
 from bayesdecide.arrays import Array, log_sum_exp, softmax
 from bayesdecide.inference.left_out import Departures, downdated_student
 from bayesdecide.inference.means import MeanPosterior
-from bayesdecide.inference.priors import Prior, Setting, borrowed_share, class_dofs, class_scatters
+from bayesdecide.inference.priors import Prior, Setting, borrowed_share, class_dofs
+from bayesdecide.moments import Moments
 from bayesdecide.preparation.rows import Rows
 from bayesdecide.preparation.space import Space
 from bayesdecide.preparation.transform import PowerTransform
 
 BORROWED_SHARES = np.array([0.3, 0.06, 0.0])  # Between the two ends, after sharing everything.
 RIDGES_PER_FEATURE = np.array([0.002, 0.02, 0.1, 0.4, 1.6, 6.4])
-MEAN_WEIGHTS = np.array([0.01, 0.1, 1, 6, 40, 400])
+MEAN_WEIGHTS = np.array([0.01, 0.1, 1, 6, 30, 120, 1000])
 TAIL_DOFS = np.array([np.inf, 5])
 # The inverse-Wishart prior has these degrees of freedom beyond its ridge, so that its mean is the target.
 PRIOR_DOF = 2
 
-CLASS_SCORE_POWER, FEATURE_SCORE_POWER = 0.8, 0.2
+# Powers of the two leave-one-out likelihoods. That of the features is divided by their number, down to a least.
+CLASS_SCORE_POWER, FEATURE_SCORE_POWER, LEAST_FEATURE_POWER = 0.6, 0.15, 0.01
 # One mislabelled row may cost a setting no more than this log probability.
 WORST_LOG_PROBA = -20.0
 
@@ -56,7 +58,9 @@ def learn_settings(
         else [prior.pooling]
     )
     ridges = RIDGES_PER_FEATURE * p if prior.eta is None else np.array([2.0 * prior.eta])
-    mean_weights = MEAN_WEIGHTS if prior.mean_weight is None else np.array([float(prior.mean_weight)])
+    # Noise in the means adds up over features, so wide tables need stronger pulls.
+    strengthened = MEAN_WEIGHTS * np.sqrt(max(1, p / 60))
+    mean_weights = strengthened if prior.mean_weight is None else np.array([float(prior.mean_weight)])
     tail_dofs = TAIL_DOFS if heavy_tails else TAIL_DOFS[:1]
     axes = [np.arange(len(transforms)) > 0, np.array(poolings), ridges, mean_weights, tail_dofs]
 
@@ -65,16 +69,18 @@ def learn_settings(
         scores += [_grid_scores(sample, each, prior, *axes[1:]) for each in transforms]
         scores -= (np.log(ridges / (0.7 * p)) ** 2 / 8)[:, None, None]
         scores -= (np.log(mean_weights * n / p) ** 2 / 18)[:, None]
+        # With more features than rows, a class's own covariance can tell a left-out row by its mere absence.
+        scores -= 0.1 * n * max(np.log(p / n), 0) * np.isfinite(axes[1])[:, None, None, None]
     cells = np.sort(_representatives(softmax(scores.ravel(), axis=0), scores.shape, n_settings))
     copies = Counter((cell, i % n_imputations) for i, cell in enumerate(cells))
-    return [
-        Setting(
-            count / n_settings,
-            *(axis[i].item() for axis, i in zip(axes, np.unravel_index(cell, scores.shape), strict=True)),
-            imputation,
+    settings = []
+    for (cell, imputation), count in copies.items():
+        place = np.unravel_index(cell, scores.shape)
+        transformed, pooling, ridge, mean_weight, tail_dof = (
+            axis[i].item() for axis, i in zip(axes, place, strict=True)
         )
-        for (cell, imputation), count in copies.items()
-    ]
+        settings.append(Setting(count / n_settings, transformed, pooling, ridge, mean_weight, tail_dof, imputation))
+    return settings
 
 
 def _grid_scores(
@@ -104,10 +110,30 @@ def _grid_scores(
         own = np.take_along_axis(densities, sample.codes.reshape(1, 1, 1, 1, -1), axis=0)[0]
         log_proba = np.maximum(own - log_sum_exp(densities, axis=0)[0], WORST_LOG_PROBA)
         scores.append(
-            (CLASS_SCORE_POWER * log_proba + FEATURE_SCORE_POWER / space.n_features * (own + log_jacobians))
+            (
+                CLASS_SCORE_POWER * log_proba
+                + max(FEATURE_SCORE_POWER / space.n_features, LEAST_FEATURE_POWER) * (own + log_jacobians)
+            )
             @ weights
         )
-    return np.transpose(scores, (0, 3, 2, 1))
+    support = _support_for_means(space.moments, space.n_features, mean_weights) if prior.mean is None else np.zeros(1)
+    return np.transpose(scores, (0, 3, 2, 1)) + support[:, None]
+
+
+def _support_for_means(moments: Moments, p: int, mean_weights: Array) -> Array:
+    """The log likelihood against a prior that expects the class means further apart than they are.
+
+    Among many features, chance alone often yields a good leave-one-out score, but not a large F ratio.
+    """
+    n, n_classes = moments.counts.sum(), moments.n_classes
+    dof, within = max(n - n_classes, 1), moments.within()
+    if not (spread := within.trace()):
+        return np.zeros(1)
+    independent_features = 1 / max((within**2).sum() / spread**2 - 1 / dof, 1 / p)
+    f_ratio = (moments.between_factor() ** 2).sum() / (n_classes - 1) / (spread / dof)
+    expected = 1 + (n - moments.counts @ moments.counts / n) / (n_classes - 1) / mean_weights
+    shortfall = np.minimum(max(f_ratio, 1) / expected, 1)
+    return independent_features * (n_classes - 1) / 2 * (np.log(shortfall) + 1 - shortfall)
 
 
 def _left_out_densities(
@@ -121,7 +147,7 @@ def _left_out_densities(
     """Log densities as (class, tail, mean weight, ridge, row). One eigenbasis serves every ridge."""
     moments, p, codes = space.moments, space.n_features, departures.rows.codes
     borrowed = borrowed_share(pooling, moments)
-    spectra, bases = np.linalg.eigh(class_scatters(moments, borrowed))
+    spectra, bases = np.linalg.eigh(_class_scatters(moments, borrowed))
     densities = np.empty((moments.n_classes, len(tail_dofs), len(means), len(ridges), len(codes)))
     for k, dof in enumerate(class_dofs(moments, borrowed)):
         basis, inverse = bases[k % len(bases)], 1 / (np.maximum(spectra[k % len(bases)], 0) + ridges[:, None])
@@ -142,6 +168,14 @@ def _left_out_densities(
         deviances *= -0.5
         np.add(log_peaks, deviances, out=densities[k])
     return densities
+
+
+def _class_scatters(moments: Moments, borrowed: float) -> Array:
+    """Each class's scatter with what it borrows, or just one where they share everything."""
+    if borrowed == 1:
+        return moments.within()[None]
+    own = np.array([moments.scatter(k) for k in range(moments.n_classes)])
+    return (1 - borrowed) * own + borrowed * own.sum(axis=0)
 
 
 def _representatives(weights: Array, shape: tuple[int, ...], size: int) -> Array:

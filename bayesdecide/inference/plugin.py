@@ -45,26 +45,23 @@ def scatter_roots(
     Also returns the position of a column that, alone or with earlier ones, gives the class away.
     """
     p = moments.n_features
-    check_enough_rows(moments.counts, p, sum(map(len, moments.factors)))
     if not shared:
         spread = np.linalg.norm(moments.between_factor(), axis=0)
-        return np.array(
-            [_class_root(moments, k, spread, classes[k], features) for k in range(len(classes))]
-        ), None
+        return np.array([_class_root(moments, k, spread, classes[k], features) for k in range(len(classes))]), None
+    check_enough_rows(moments.counts, p, sum(map(len, moments.factors)))
     root = triangular(np.concatenate(moments.factors))
     culprit = _first_dependent(root, np.linalg.norm(moments.between_factor(), axis=0))
     if culprit is not None:
         root = np.linalg.qr(np.vstack([root, GIVEAWAY_SPREAD * moments.between_factor()]), mode="r")
         if _first_dependent(root, np.zeros(p)) is not None:
-            raise TooLittleDataError(
-                f"The rows repeat too much to give a covariance of {p} features. Use {REMEDY}."
-            )
+            raise TooLittleDataError(f"The rows repeat too much to give a covariance of {p} features. Use {REMEDY}.")
     return root[None], culprit
 
 
 def _class_root(moments: Moments, k: int, spread: Array, label: Any, features: Sequence[Any]) -> Array:
     count, p = moments.counts[k], moments.n_features
-    remedy = f'Use covariance="shared", or {REMEDY}.'
+    can_share = moments.counts.sum() - moments.n_classes >= p
+    remedy = f'Use covariance="shared", or {REMEDY}.' if can_share else f"Use {REMEDY}."
     if count <= p or len(moments.factors[k]) < p:
         raise SingularClassError(
             f"Class {quoted(label)} has {counted(count, 'row')}, but a covariance of its own for "

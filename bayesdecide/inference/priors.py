@@ -102,14 +102,6 @@ def class_dofs(moments: Moments, borrowed: float) -> Array:
     return own + borrowed * (own.sum() - own)
 
 
-def class_scatters(moments: Moments, borrowed: float) -> Array:
-    """Each class's scatter with what it borrows, or just one where they share everything."""
-    if borrowed == 1:
-        return moments.within()[None]
-    own = np.array([moments.scatter(k) for k in range(moments.n_classes)])
-    return (1 - borrowed) * own + borrowed * own.sum(axis=0)
-
-
 def shares_of(settings: Sequence[Setting], total: int) -> Array:
     """Whole numbers in proportion to the weights, each at least 1, that add up to about `total`."""
     edges = np.round(np.cumsum([0, *(setting.weight for setting in settings)]) * total)

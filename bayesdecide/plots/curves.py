@@ -65,9 +65,7 @@ def plot_cost_by_threshold(
     return finish(ax, _threshold_label(positive), "Cost per case", legend)
 
 
-def plot_cost_by_ratio(
-    result: Result, positive: Any = None, *, methods: Any = None, ax: Axes | None = None
-) -> Axes:
+def plot_cost_by_ratio(result: Result, positive: Any = None, *, methods: Any = None, ax: Axes | None = None) -> Axes:
     """For each ratio of the two error costs, the rule's cost as a share of the cost of using no feature."""
     positive, chosen = _required_positive(result, positive), _chosen(result, methods)
     ax, legend = axes(ax), []
@@ -80,9 +78,7 @@ def plot_cost_by_ratio(
     return finish(ax, f"Cost of a false alarm / cost of missing {short(positive)}", "Relative cost", legend)
 
 
-def plot_net_benefit(
-    result: Result, positive: Any = None, *, methods: Any = None, ax: Axes | None = None
-) -> Axes:
+def plot_net_benefit(result: Result, positive: Any = None, *, methods: Any = None, ax: Axes | None = None) -> Axes:
     """The decision curve: net benefit against the threshold, beside treating all and treating none."""
     positive, chosen = _required_positive(result, positive), _chosen(result, methods)
     ax, legend = axes(ax), []

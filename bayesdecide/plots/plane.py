@@ -63,7 +63,7 @@ class Plane:
 
     def decide(self, model: Any, grid: list[Array], costs: Any, prevalence: Any) -> pd.DataFrame:
         """The decisions on a grid. The other features are missing there, so the model integrates them out."""
-        columns = model._seen().schema.names
+        columns = model.schema_.names
         rows = np.full((grid[0].size, len(columns)), np.nan)
         for position, values in zip(_positions(self.names, columns), grid, strict=True):
             rows[:, position] = values.ravel()

@@ -100,9 +100,7 @@ def _fill(ax: Axes, grid: list[Array], surface: Array, shade: str, alpha: float)
         ax.fill_between(grid[0], 0, 1, inside, color=shade, alpha=alpha, linewidth=0, transform=across)
 
 
-def _draw_boundary(
-    ax: Axes, grid: list[Array], leads: dict[int, Array], style: dict[str, Any], name: str
-) -> Legend:
+def _draw_boundary(ax: Axes, grid: list[Array], leads: dict[int, Array], style: dict[str, Any], name: str) -> Legend:
     # Every piece is drawn once, from the earlier of its two actions, or the dashes would fill each other in.
     earlier = np.zeros(grid[0].shape, dtype=bool)
     for lead in list(leads.values())[:-1]:

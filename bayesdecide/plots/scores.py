@@ -47,9 +47,7 @@ def plot_scores(comparison: Comparison, score: str = "cost", *, ax: Axes | None 
     return finish(ax, xlabel, "", [(reference, "no feature")])
 
 
-def plot_learning_curves(
-    study: Study, score: str = "cost", *, spread: bool = False, ax: Axes | None = None
-) -> Axes:
+def plot_learning_curves(study: Study, score: str = "cost", *, spread: bool = False, ax: Axes | None = None) -> Axes:
     """Each method's mean score against the size of its training sample.
 
     The bands are the Monte Carlo error of the mean or, with `spread`, hold 80% of single samples. A hollow

@@ -12,11 +12,16 @@ import numpy as np
 
 from bayesdecide.arrays import Array, log_softmax, softmax
 
-EFFECTIVE_SHARE = 0.7
-ENOUGH_EFFECTIVE_DRAWS = 2800
+EFFECTIVE_SHARE = 0.4
+ENOUGH_EFFECTIVE_DRAWS = 1600
 BATCH_DRAWS, FEWEST_BATCHES, MOST_BATCHES = 32, 4, 32
 # Keeps the gamma's mean positive for a row at the very centre of a class.
 DEVIANCE_OFFSET = 1.0
+# A row's classes have much the same gamma shape, and small gaps between the estimates are mostly noise.
+# Gaps in the log below about SHAPE_NOISE / sqrt(draws) lose this share of their size.
+SHAPE_POOLING, SHAPE_NOISE = 0.85, 7.0
+# Any power is valid, and with a common one the errors of the classes cancel.
+POWER_GAP = 0.6
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,8 @@ def average_densities(
     deviances -= least
     needed = min(EFFECTIVE_SHARE * n_draws, ENOUGH_EFFECTIVE_DRAWS)
     power = tempering_power(deviances, np.log(n_draws / needed))
+    rivals = softmax(power.min(axis=0) * (level - (least + deviances.mean(axis=1, keepdims=True)) / 2), axis=0)
+    power = _drawn_together(power, rivals, 1.0, POWER_GAP)
 
     # Consecutive draws form batches, so that the jackknife below allows for their autocorrelation.
     n_batches = min(max(n_draws // BATCH_DRAWS, FEWEST_BATCHES), MOST_BATCHES, n_draws)
@@ -60,13 +67,11 @@ def average_densities(
 
     mean += least
     positive_mean = np.maximum(mean, 0) + DEVIANCE_OFFSET
-    rate = positive_mean / variance
+    shape = _drawn_together(positive_mean**2 / variance, rivals, SHAPE_POOLING, SHAPE_NOISE / np.sqrt(n_draws))
     rest = (1 - power) / 2
-    remainder = rest * (positive_mean - mean) - positive_mean * rate * np.log1p(rest / rate)
+    remainder = rest * (positive_mean - mean) - shape * np.log1p(rest * positive_mean / shape)
     scores = np.log(mass) + remainder + (level - power * least / 2 + log_prevalence[:, None, None])
-    return Estimate(
-        log_softmax(scores[:, 0], axis=0), (n_batches - 1) * softmax(scores[:, 1:], axis=0).var(axis=1)
-    )
+    return Estimate(log_softmax(scores[:, 0], axis=0), (n_batches - 1) * softmax(scores[:, 1:], axis=0).var(axis=1))
 
 
 def tempering_power(deviances: Array, log_weight_variance: float) -> Array:
@@ -75,3 +80,10 @@ def tempering_power(deviances: Array, log_weight_variance: float) -> Array:
     mean = deviances.sum(axis=1) / n_draws
     variance = np.einsum("kdn,kdn->kn", deviances, deviances) / n_draws - mean**2
     return np.sqrt(4 * log_weight_variance / np.maximum(variance, 4 * log_weight_variance))[:, None]
+
+
+def _drawn_together(values: Array, weights: Array, share: float, reach: float) -> Array:
+    """Move each class's value towards the weighted geometric mean, unless it lies far from it."""
+    logs = np.log(values)
+    gaps = logs - (weights * logs).sum(axis=0)
+    return np.exp(logs - share * gaps / (1 + (gaps / reach) ** 2))

@@ -36,15 +36,11 @@ def batches(
         yield from ((block, whole) for block in blocks(len(values), 1, whole.block_rows))
         return
     for rows, observed in patterns(values):
-        marginal = (
-            predictive_of(None if observed.all() else observed) if observed.any() else NothingObserved()
-        )
+        marginal = predictive_of(None if observed.all() else observed) if observed.any() else NothingObserved()
         yield from ((rows[block], marginal) for block in blocks(len(rows), 1, marginal.block_rows))
 
 
-def score_row(
-    predictive_of: Callable[[Array | None], Predictive], row: Array, log_prevalence: Array
-) -> Array:
+def score_row(predictive_of: Callable[[Array | None], Predictive], row: Array, log_prevalence: Array) -> Array:
     """The class scores of one row, which may have holes."""
     ((_, predictive),) = batches(predictive_of, row[None], has_holes=True)
     return predictive.scores(row[None], log_prevalence)[:, 0]

@@ -53,9 +53,7 @@ class Gaussians:
         return slopes, -(slopes * (self.means + self.means[0])).sum(axis=1) / 2
 
     def marginal(self, observed: Array) -> Gaussians:
-        return Gaussians(
-            self.means[:, observed], np.linalg.qr(self.roots[:, :, observed], mode="r"), observed
-        )
+        return Gaussians(self.means[:, observed], np.linalg.qr(self.roots[:, :, observed], mode="r"), observed)
 
     def distances(self, values: Array) -> Array:
         """Squared Mahalanobis distances, as (class, row)."""

@@ -54,9 +54,7 @@ class Mixture:
 
     def marginal(self, observed: Array) -> Mixture:
         holes = np.flatnonzero(~observed)
-        return Mixture(
-            [replace(part, draws=part.draws.without(holes)) for part in self.parts], self.seed, observed
-        )
+        return Mixture([replace(part, draws=part.draws.without(holes)) for part in self.parts], self.seed, observed)
 
     def project(self, values: Array) -> dict[Space, Points]:
         """The rows in each setting's coordinates."""
@@ -90,9 +88,7 @@ class Mixture:
         """Log probabilities (class, row) over all settings, and each row's largest Monte Carlo error."""
         log_probas = np.array([estimate.log_proba for estimate in estimates])
         log_proba = log_sum_exp(log_probas + np.log(self.weights)[:, None, None], axis=0)[0]
-        variances = (
-            weight**2 * estimate.variance for weight, estimate in zip(self.weights, estimates, strict=True)
-        )
+        variances = (weight**2 * estimate.variance for weight, estimate in zip(self.weights, estimates, strict=True))
         return log_proba, np.sqrt(sum(variances, np.zeros_like(log_proba)).max(axis=0))
 
     def rows_from_uniforms(self, k: int, uniforms: Array) -> Array:
@@ -114,9 +110,7 @@ class Mixture:
         rng = np.random.default_rng(self.seed)
         return [Replicator(part.draws, round(N_REPLICATES * part.weight), rng) for part in self.parts]
 
-    def _estimates(
-        self, values: Array, log_prevalence: Array, all_draws: bool
-    ) -> Iterator[tuple[Array, Estimate]]:
+    def _estimates(self, values: Array, log_prevalence: Array, all_draws: bool) -> Iterator[tuple[Array, Estimate]]:
         points = self.project(values)
         for part in self.parts:
             draws, n_draws = part.draws, part.draws.n_draws if all_draws else part.first_draws

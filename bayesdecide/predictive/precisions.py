@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
+from scipy.linalg import lapack
 
 from bayesdecide.arrays import Array, diagonal, invert_lower
 
@@ -52,33 +53,53 @@ class Points:
 
 @dataclass(frozen=True, eq=False)
 class Precisions:
-    """Packed matrices (group, draw, cell) and their log determinants. A group is a class, or all classes."""
+    """Packed matrices (group, draw, cell) and their log determinants. A group is a class, or all classes.
+
+    A single draw may also hold `whiteners`, its square roots, which keep their digits where the matrices
+    are ill-conditioned.
+    """
 
     cells: Array
     log_dets: Array
+    whiteners: Array | None = None
 
     @classmethod
     def from_covariances(cls, covariances: Array) -> Precisions:
+        """From (group, draw, dimension, dimension)."""
         roots = np.linalg.cholesky(covariances)
-        inverses = np.linalg.inv(roots) if covariances.shape[1] == 1 else invert_lower(roots)
+        inverses = invert_lower(roots)
         return cls(pack(inverses.mT @ inverses), -2 * np.log(diagonal(roots)).sum(axis=-1))
+
+    @classmethod
+    def from_roots(cls, roots: Array) -> Precisions:
+        """A single draw, from an upper-triangular covariance root per group."""
+        whiteners = np.array([lapack.dtrtri(root)[0].T for root in roots])
+        log_dets = -2 * np.log(np.abs(diagonal(roots))).sum(axis=-1, keepdims=True)
+        return cls(pack(whiteners.mT @ whiteners)[:, None], log_dets, whiteners)
+
+    def of_class(self, k: int) -> Precisions:
+        group = slice(k % len(self.cells), k % len(self.cells) + 1)
+        return Precisions(
+            self.cells[group], self.log_dets[group], None if self.whiteners is None else self.whiteners[group]
+        )
 
     @property
     def n_draws(self) -> int:
         return self.cells.shape[1]
 
-    @cached_property
-    def _only_draw(self) -> Array:
-        return unpack(self.cells[:, 0])
-
     def quadratic(self, points: Points, n_draws: int) -> Array:
         """Each point's quadratic form under the first draws, as (group, draw, row)."""
+        if self.whiteners is not None:
+            white = self.whiteners @ points.columns
+            return np.einsum("gpn,gpn->gn", white, white)[:, None]
         if self.n_draws == 1:
-            return np.einsum("gpn,pn->gn", self._only_draw @ points.columns, points.columns)[:, None]
+            return np.einsum("gpn,pn->gn", unpack(self.cells[:, 0]) @ points.columns, points.columns)[:, None]
         return self.cells[:, :n_draws] @ points.products
 
     def times(self, vectors: Array) -> Array:
         """Each matrix times its vector; `vectors` is (class, draw or 1, dimension)."""
+        if self.whiteners is not None:
+            return vectors @ self.whiteners.mT @ self.whiteners
         places = _triangle(vectors.shape[-1])[2]
         product = np.empty((len(vectors), self.n_draws, len(places)))
         for i, row in enumerate(places):

@@ -43,9 +43,7 @@ class Replicator:
         if n_draws == 1:
             distances = distances[:, 0, :, None]
         else:
-            distances = distances.reshape(n_classes, -1).take(
-                chosen * n_rows + np.arange(n_rows)[:, None], axis=1
-            )
+            distances = distances.reshape(n_classes, -1).take(chosen * n_rows + np.arange(n_rows)[:, None], axis=1)
 
         log_dets: Array | float = 0.0
         if not draws.is_shared or len(draws.tail_dof) > 1:
@@ -62,9 +60,7 @@ class Replicator:
         if variance.any():
             kept = np.where(has_row, 1 / (1 + variance), 1)  # The row draws its own class's mean to it.
             variance = variance * kept
-            distances = (
-                kept * np.sqrt(distances) + np.sqrt(variance) * self.along
-            ) ** 2 + variance * self.across
+            distances = (kept * np.sqrt(distances) + np.sqrt(variance) * self.along) ** 2 + variance * self.across
         tail_dof = combined_dof(draws.tail_dof[chosen] if len(draws.tail_dof) > 1 else draws.tail_dof)
         scores = (log_dets - deviance(distances, tail_dof, draws.n_features)) / 2
         return softmax(scores + self._log_prevalences(has_row, log_prevalence, counts), axis=0)
@@ -78,9 +74,7 @@ class Replicator:
             deviances -= deviances.min(axis=1, keepdims=True)
             weights = np.exp(deviances * (-tempering_power(deviances, LOG_WEIGHT_VARIANCE) / 2))
             shares = weights * (shares / weights.sum(axis=1, keepdims=True))
-        reached = (np.nan_to_num(shares).reshape(-1, n_rows).cumsum(axis=0) * self.size + self.offset).astype(
-            int
-        )
+        reached = (np.nan_to_num(shares).reshape(-1, n_rows).cumsum(axis=0) * self.size + self.offset).astype(int)
         reached[-1] = self.size
         repeats = np.diff(np.minimum(reached, self.size), axis=0, prepend=0).T.ravel()
         cells = np.tile(np.arange(n_classes * n_draws), n_rows).repeat(repeats).reshape(n_rows, self.size)
@@ -97,9 +91,7 @@ class Replicator:
         slope = (own + distances - gaps[:, picked]) / (2 * own)
         across = np.maximum(distances - slope**2 * own, 0)
         along = own * self.stretch_with_row[0] / (1 + own / (draws.dof * (1 + draws.mean_variance))[picked])
-        return (
-            slope * np.sqrt(along) + np.sqrt(across / draws.dof[0]) * self.turn
-        ) ** 2 + across * self.stretch
+        return (slope * np.sqrt(along) + np.sqrt(across / draws.dof[0]) * self.turn) ** 2 + across * self.stretch
 
     def _log_prevalences(self, has_row: Array, log_prevalence: Array, counts: Array | None) -> Array:
         if counts is None:

@@ -116,7 +116,7 @@ def _find_relations(summary: Summary, columns: Array) -> list[Relation]:
         found += _combinations(factor, distinct)
     mean = moments.grand_mean
     return [
-        Relation(columns[used].tolist(), (weights / scale[used]).tolist(), weights / scale[used] @ mean[used])
+        Relation(columns[used].tolist(), (weights / scale[used]).tolist(), float(weights / scale[used] @ mean[used]))
         for used, weights in found
     ]
 
@@ -149,10 +149,7 @@ def _copies(factor: Array, columns: Array) -> list[tuple[Array, Array]]:
             first, group = group[0], group[1:]
             signs = np.sign(factor[:, first] @ factor[:, group])
             same = np.linalg.norm(factor[:, group] * signs - factor[:, [first]], axis=0) < REDUNDANT_BELOW
-            found += [
-                (np.array([j, first]), np.array([1, -s]))
-                for j, s in zip(group[same], signs[same], strict=True)
-            ]
+            found += [(np.array([j, first]), np.array([1, -s])) for j, s in zip(group[same], signs[same], strict=True)]
             group = group[~same]
     return found
 

@@ -39,19 +39,14 @@ def expected_moments(summary: Summary, shared: bool) -> Moments:
         previous = means, scatters
         means, scatters = _with_filled_rows(complete, rows, filled)
         scatters += unseen.reshape(scatters.shape)
-        if (
-            max(np.abs(means - previous[0]).max(), np.abs(scatters - previous[1]).max() / counts.sum())
-            < EM_TOLERANCE
-        ):
+        if max(np.abs(means - previous[0]).max(), np.abs(scatters - previous[1]).max() / counts.sum()) < EM_TOLERANCE:
             break
     else:
-        warn(
-            "The estimates with missing cells are still moving after many steps: too few cells are observed."
-        )
+        warn("The estimates with missing cells are still moving after many steps: too few cells are observed.")
     values, vectors = np.linalg.eigh(unseen.reshape(scatters.shape))
-    extras = (vectors * np.sqrt(np.maximum(values, 0))[:, None, :]).mT * (
-        diagonal(unseen.reshape(scatters.shape)) > 0
-    )[:, None]
+    extras = (vectors * np.sqrt(np.maximum(values, 0))[:, None, :]).mT * (diagonal(unseen.reshape(scatters.shape)) > 0)[
+        :, None
+    ]
     seen = complete.merged(rows.with_values(filled).moments())
     factors = tuple(compact(np.vstack(pair)) * scale for pair in zip(seen.factors, extras, strict=True))
     return Moments(counts, centre + scale * seen.means, factors)
@@ -74,9 +69,7 @@ def imputations(summary: Summary) -> list[Rows]:
     complete, rows, filled = _standardise(summary, centre, scale)
     complete, filled = complete.select(columns), filled[:, columns]
     classes = np.lexsort(((summary.observed_moments()[1] - centre) / scale)[:, columns[:20]].round(8).T)
-    complete = Moments(
-        complete.counts[classes], complete.means[classes], tuple(complete.factors[k] for k in classes)
-    )
+    complete = Moments(complete.counts[classes], complete.means[classes], tuple(complete.factors[k] for k in classes))
     rows = replace(rows, values=rows.values[:, columns], codes=np.argsort(classes)[rows.codes])
     order = np.lexsort([*np.nan_to_num(rows.values, nan=1e9)[:, :50].round(8).T, rows.codes])
 
@@ -156,9 +149,7 @@ def _gibbs_draws(complete: Moments, rows: Rows, filled: Array, rng: np.random.Ge
             yield filled.copy()
 
 
-def _independent_draws(
-    complete: Moments, rows: Rows, filled: Array, rng: np.random.Generator
-) -> Iterator[Array]:
+def _independent_draws(complete: Moments, rows: Rows, filled: Array, rng: np.random.Generator) -> Iterator[Array]:
     """For wide tables: each hole from its own feature's class mean and pooled variance."""
     counts, _, squares = Summary(complete, rows, 0).observed_moments()
     variance = (squares.sum(axis=0) + 1) / (np.maximum(counts - 1, 0).sum(axis=0) + 1)

@@ -148,9 +148,7 @@ def _spread_from_mean(values: Array, members: Array, frequencies: Array) -> Arra
         first, second = first + frequencies[part] @ offsets, second + frequencies[part] @ offsets**2
     variance = second / total - (first / total) ** 2
     precision = np.divide(1, variance, out=np.zeros_like(variance), where=variance > 0)
-    return np.concatenate(
-        [(values[members[part]] - (origin + first / total)) ** 2 @ precision for part in parts]
-    )
+    return np.concatenate([(values[members[part]] - (origin + first / total)) ** 2 @ precision for part in parts])
 
 
 def _count_distinct(values: Array, enough: int) -> int:

@@ -53,9 +53,7 @@ class Space:
     transform: PowerTransform | None = None
 
     @classmethod
-    def of(
-        cls, source: Moments, transform: PowerTransform | None = None, scale: Array | None = None
-    ) -> Space:
+    def of(cls, source: Moments, transform: PowerTransform | None = None, scale: Array | None = None) -> Space:
         return cls(source, source.grand_mean, standard_scale(source) if scale is None else scale, transform)
 
     @property
@@ -69,9 +67,7 @@ class Space:
     @cached_property
     def _basis(self) -> Array:
         standard = self.source.rescaled(self.centre, self.scale)
-        return qr(np.concatenate([*standard.factors, standard.means]).T, mode="economic", check_finite=False)[
-            0
-        ]
+        return qr(np.concatenate([*standard.factors, standard.means]).T, mode="economic", check_finite=False)[0]
 
     @cached_property
     def moments(self) -> Moments:
@@ -79,9 +75,7 @@ class Space:
         standard = self.source.rescaled(self.centre, self.scale)
         if not self.is_wide:
             return standard
-        return Moments(
-            standard.counts, self._rotate(standard.means), tuple(map(self._rotate, standard.factors))
-        )
+        return Moments(standard.counts, self._rotate(standard.means), tuple(map(self._rotate, standard.factors)))
 
     def project(self, values: Array) -> Array:
         """The coordinates of rows."""

@@ -43,7 +43,7 @@ class PowerTransform:
             means = shares @ bent
             within = weights @ (bent - means[rows.codes]) ** 2
             total = within + counts @ (means - counts @ means / n) ** 2
-            variance = blended_variance(within / n, total / n, n, varies.sum()) + 1e-300
+            variance = blended_variance(within / n, total / n, n, int(varies.sum())) + 1e-300
             log_slope = (power - 1) * (weights @ logs) / n
             scores.append(dof * (log_slope - np.log(variance) / 2) - (power - 1) ** 2 / 2)
         powers = POWERS @ softmax(np.array(scores), axis=0)
@@ -83,10 +83,10 @@ class PowerTransform:
         return np.copysign(np.log1p(np.abs(standard)), standard)
 
 
-def _exponent(side: Array, power: Array) -> Array:
+def _exponent(side: Array, power: Array | float) -> Array:
     return np.maximum(1 + (power - 1) * np.sign(side), 1e-12)
 
 
-def _bend(signed_logs: Array, power: Array) -> Array:
+def _bend(signed_logs: Array, power: Array | float) -> Array:
     exponent = _exponent(signed_logs, power)
     return np.copysign(np.expm1(exponent * np.abs(signed_logs)) / exponent, signed_logs)

@@ -74,9 +74,7 @@ def scores(comparison: Comparison) -> list[Block]:
             rows_height(len(results)),
         ),
         Table.of(table, f"Cross-validated scores with {level} intervals; lower is better.", "Method"),
-        Text(
-            "; ".join(f"{name}: {METHODS[name].description}" for name in results if name in METHODS), "aside"
-        ),
+        Text("; ".join(f"{name}: {METHODS[name].description}" for name in results if name in METHODS), "aside"),
     ]
     if len(results) > 1:
         caption = (
@@ -85,12 +83,8 @@ def scores(comparison: Comparison) -> list[Block]:
         )
         blocks.append(Table.of(_gaps_to_best(comparison), caption, "Method"))
     if (positive := positive_class(comparison)) is not None:
-        table = _with_intervals(
-            {name: each.diagnostics(positive) for name, each in results.items()}, _MEASURES
-        )
-        caption = (
-            f"As a test for {quoted(positive)}. PPV and NPV are the positive and negative predictive values."
-        )
+        table = _with_intervals({name: each.diagnostics(positive) for name, each in results.items()}, _MEASURES)
+        caption = f"As a test for {quoted(positive)}. PPV and NPV are the positive and negative predictive values."
         blocks.append(Table.of(table, caption, "Method"))
     confusion = comparison[comparison.best].confusion.add_prefix("Decided ")
     blocks.append(Table.of(confusion, f"What {comparison.best} decided on the held-out rows.", "Truth"))
@@ -189,9 +183,7 @@ def curves(comparison: Comparison) -> list[Block]:
         for title, caption, plot in wanted + for_one_class * has_positive
         for block in picture(title, caption, partial(plot, comparison, methods=methods), height=3.2)
     ]
-    absent = (
-        "ROC and decision curves: not shown. Among more than two classes, name a positive one to get them."
-    )
+    absent = "ROC and decision curves: not shown. Among more than two classes, name a positive one to get them."
     return blocks if has_positive else [*blocks, Text(absent, "absent")]
 
 

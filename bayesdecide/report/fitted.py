@@ -71,9 +71,7 @@ class FullFit:
         )
         named = frame.set_axis(self.comparison.design.labels.index[rows])
         options = self._stakes | {"positive": positive_class(self.comparison)}
-        return picture(
-            title, caption, partial(plots.plot_cases, self.model, named, **options), rows_height(len(rows))
-        )
+        return picture(title, caption, partial(plots.plot_cases, self.model, named, **options), rows_height(len(rows)))
 
     def regions(self) -> Sequence[Block]:
         title = "Decision regions"
@@ -133,9 +131,7 @@ class FullFit:
             else "Nothing speaks against normal classes, though few rows can hide a lot."
         )
         if misfits:
-            finding += (
-                f" This model does not describe {listed(misfits)}: take care with extreme probabilities."
-            )
+            finding += f" This model does not describe {listed(misfits)}: take care with extreme probabilities."
         elif not_normal:
             finding += " This model, with the transform and tails that it learned, shows no misfit."
         yield Text(finding)

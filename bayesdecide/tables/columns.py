@@ -87,9 +87,7 @@ def convert_columns(table: Table, options: ReadOptions, separator: str = "", mar
                 columns[name] = columns[name].astype(float)
             if damage := _damage(cells):
                 table.damaged[name] = damage
-    table.frame = pd.concat([frame.drop(columns=unread), pd.DataFrame(columns, frame.index)], axis=1)[
-        frame.columns
-    ]
+    table.frame = pd.concat([frame.drop(columns=unread), pd.DataFrame(columns, frame.index)], axis=1)[frame.columns]
     if sentinels := [value for text in options.missing for value in list(readings(text).values())[:1]]:
         table.frame = table.frame.mask(table.frame.isin(sentinels))
 
@@ -115,9 +113,7 @@ def _holds_codes(cells: Cells, header: str) -> bool:
     return names_an_id(header) or may_name_an_id(header) or len(texts) == len(cells.codes) >= 8
 
 
-def _numbers(
-    cells: Cells, given: str | None, mark: str | None, separator: str, notes: list[str]
-) -> pd.Series:
+def _numbers(cells: Cells, given: str | None, mark: str | None, separator: str, notes: list[str]) -> pd.Series:
     own = cells.marks()
     mark = given or (own.most_common(1)[0][0] if own else mark)
     if not given:
@@ -167,9 +163,7 @@ def _damage(cells: Cells) -> str:
     rows = np.bincount(cells.codes)
     with_units = [i for i in words if _WITH_UNIT.fullmatch(str(cells.cells[i]))]
     if len(with_units) >= max(5, len(words) / 2):
-        return (
-            f"{cells.where(with_units[0])}, which is not a plain number. Move the unit to the column's name."
-        )
+        return f"{cells.where(with_units[0])}, which is not a plain number. Move the unit to the column's name."
     bounds = [i for i in words if _BOUND.fullmatch(str(cells.cells[i]))]
     numbers = [i for i, found in enumerate(cells.readings) if found]
     mostly_numbers = rows[numbers + bounds].sum() >= rows[words].sum() or len(numbers) > len(words)

@@ -63,23 +63,17 @@ def feature_values(table: Table, name: str, lines: pd.Index, coding: Sequence[st
     else:
         if not is_numeric_dtype(column):
             column = column.mask(column.fillna("").map(is_missing))
-        values = (
-            table.codes[name].loc[lines] if name in table.codes else pd.to_numeric(column, errors="coerce")
-        )
+        values = table.codes[name].loc[lines] if name in table.codes else pd.to_numeric(column, errors="coerce")
         expected = "a feature needs finite numbers. Correct the cell, or name the value in --missing"
     values = values.astype(float)
     unusable = (column.notna() & ~np.isfinite(values)).to_numpy()
     if unusable.any():
         line = lines[unusable.argmax()]
-        raise ValueError(
-            f"Column {quoted(name)} holds {quoted(column[line])} on line {line}, but {expected}."
-        )
+        raise ValueError(f"Column {quoted(name)} holds {quoted(column[line])} on line {line}, but {expected}.")
     return values
 
 
-def prepare_cases(
-    table: Table, recipe: Recipe, features: Sequence[str] = (), ids: Sequence[str] = ()
-) -> Cases:
+def prepare_cases(table: Table, recipe: Recipe, features: Sequence[str] = (), ids: Sequence[str] = ()) -> Cases:
     """Find a model's features in a new table.
 
     Columns match by name, unless `features` lists them in the model's order. `ids` names further
@@ -126,11 +120,7 @@ def _by_name(table: Table, recipe: Recipe, notes: list[str]) -> list[str]:
         found = [feature] if table.headers.get(feature) == feature else columns_named(table, header)
         if len(found) > 1 or repeats[header] > 1:
             found = _among_namesakes(table, recipe, feature, found)
-            notes += [
-                f"Column {quoted(name)} is the feature {quoted(feature)}."
-                for name in found
-                if name != feature
-            ]
+            notes += [f"Column {quoted(name)} is the feature {quoted(feature)}." for name in found if name != feature]
         if found:
             columns[feature] = found[0]
     if absent := [feature for feature in recipe.features if feature not in columns]:

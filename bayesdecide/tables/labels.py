@@ -43,6 +43,4 @@ def _case_has_meaning(key: str, usual: str, other: str, counts: pd.Series) -> bo
         return False
     odd = any(x not in (x.lower(), x.upper(), x.title(), x.capitalize()) for x in (usual, other))
     ordinary_variant = other in (usual.lower(), usual.upper()) and len(key) > 3
-    return bool(_GENOTYPE.fullmatch(key)) or (
-        odd and not ordinary_variant and counts[other] > counts[usual] / 2
-    )
+    return bool(_GENOTYPE.fullmatch(key)) or (odd and not ordinary_variant and counts[other] > counts[usual] / 2)

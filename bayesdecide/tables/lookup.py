@@ -71,11 +71,7 @@ def match_label(text: Any, labels: Sequence[Any]) -> Any:
 
 def find_labels(texts: Iterable[str], labels: Sequence[Any]) -> list[Any]:
     """The classes in repeated or comma-separated text."""
-    parts = [
-        part
-        for text in texts
-        for part in ([text] if match_label(text, labels) in labels else text.split(","))
-    ]
+    parts = [part for text in texts for part in ([text] if match_label(text, labels) in labels else text.split(","))]
     found = [match_label(part, labels) for part in parts]
     if unknown := [label for label in found if label not in labels]:
         raise ValueError(f"There is no class {listed(unknown)}. The classes are {listed(labels)}.")

@@ -72,9 +72,7 @@ def read_table(
     return frame
 
 
-def open_table(
-    path: str | os.PathLike[str], options: ReadOptions | None = None, wanted: Sequence[str] = ()
-) -> Table:
+def open_table(path: str | os.PathLike[str], options: ReadOptions | None = None, wanted: Sequence[str] = ()) -> Table:
     """Read a table with the record of how it was read. Column names in `wanted` help to find its sheet."""
     options = options or ReadOptions()
     try:

@@ -186,7 +186,5 @@ def _groups(table: Table, name: str, lines: pd.Index) -> pd.Series:
     groups = table.frame[name].loc[lines]
     if groups.isna().any():
         line = groups.isna().idxmax()
-        raise ValueError(
-            f"The grouping column {quoted(name)} is empty on line {line}. Give every row a group."
-        )
+        raise ValueError(f"The grouping column {quoted(name)} is empty on line {line}. Give every row a group.")
     return groups

@@ -23,16 +23,13 @@ from bayesdecide.tables.table import ReadOptions, Table
 ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "space": " "}
 _PLAIN = {
-    mark: re.compile(rf"[+-]?(?!0\d|\d{{16}})(\d+([{mark}]\d*)?|[{mark}]\d+)([eE][+-]?\d+)?", re.ASCII)
-    for mark in ".,"
+    mark: re.compile(rf"[+-]?(?!0\d|\d{{16}})(\d+([{mark}]\d*)?|[{mark}]\d+)([eE][+-]?\d+)?", re.ASCII) for mark in ".,"
 }
 
 
 def decode(data: bytes, encoding: str | None) -> tuple[str, list[str]]:
     """The file's text with plain line ends, and a note if its encoding is a guess."""
-    found = charset_normalizer.from_bytes(
-        data, cp_isolation=[encoding] if encoding else ENCODINGS, threshold=99
-    )
+    found = charset_normalizer.from_bytes(data, cp_isolation=[encoding] if encoding else ENCODINGS, threshold=99)
     best = found.best()
     if best is None:
         raise ValueError(
@@ -80,11 +77,7 @@ def _separator(text: str, given: str | None) -> str:
     for candidates in ([";", "\t", "|"], [",", " "]):
         present = [mark for mark in candidates if sum(mark in line for line in lines) > len(lines) / 2]
         dialect = clevercsv.Detector().detect(header_and_data, delimiters=present) if present else None
-        if (
-            dialect is not None
-            and dialect.delimiter in present
-            and not _is_inside_text(dialect.delimiter, lines)
-        ):
+        if dialect is not None and dialect.delimiter in present and not _is_inside_text(dialect.delimiter, lines):
             return dialect.delimiter
     return ","
 
@@ -127,9 +120,7 @@ def _rows(text: str, separator: str) -> Iterator[Row]:
 
 def _has_rows(cell: str, separator: str) -> bool:
     """Whether a quoted cell has swallowed whole lines of the table."""
-    return any(
-        separator in line and any(map(is_number, line.split(separator))) for line in cell.split("\n")[1:]
-    )
+    return any(separator in line and any(map(is_number, line.split(separator))) for line in cell.split("\n")[1:])
 
 
 def _add_row_name_header(layout: Layout, head: list[Row], allowed: bool) -> None:
@@ -163,9 +154,7 @@ def _read_regular(
     mark = options.decimal or decimal_mark(sample)
     decimal = mark if mark and mark != separator else "."
     plain = [
-        j
-        for j in sorted(layout.numeric)
-        if all(c in NO_LABEL or _PLAIN[decimal].fullmatch(c) for c in columns[j])
+        j for j in sorted(layout.numeric) if all(c in NO_LABEL or _PLAIN[decimal].fullmatch(c) for c in columns[j])
     ]
     if not plain or (mark and decimal != mark):
         return None
@@ -196,10 +185,7 @@ def _read_regular(
         and (mark is not None or separator == "," or not (numbers % 1).any(axis=None))
         and not any(SUMMARY.fullmatch(clean(str(cell))) for cell in frame.iloc[-1])
         # pandas pads a short line without a word.
-        and (
-            not (last.isna() | (last == "")).any()
-            or _all_lines_full(data[len(above) :], separator, frame.shape)
-        )
+        and (not (last.isna() | (last == "")).any() or _all_lines_full(data[len(above) :], separator, frame.shape))
     )
     if not is_regular:
         return None

@@ -56,9 +56,7 @@ def print_table(frame: pd.DataFrame, file: TextIO, format: str = "csv") -> None:
     if format == "json":
         names = [str(name) for name in frame.columns]
         records = (dict(zip(names, row, strict=True)) for row in _plain_rows(frame))
-        file.write(
-            "[\n" + ",\n".join(json.dumps(r, ensure_ascii=False, default=str) for r in records) + "\n]\n"
-        )
+        file.write("[\n" + ",\n".join(json.dumps(r, ensure_ascii=False, default=str) for r in records) + "\n]\n")
         return
     safe = frame.rename(columns=_defuse)
     for position, dtype in enumerate(frame.dtypes):

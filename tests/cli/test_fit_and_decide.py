@@ -59,9 +59,7 @@ def test_cut_points_found_by_search_match_the_formula(run, iris):
 def test_decisions_are_those_of_the_library_to_the_last_digit(run, iris, options, model):
     assert run(f"fit iris.csv --target species --out m.nc {options}").status == 0
     expected = model.fit(*iris).decide(iris[0])
-    pd.testing.assert_frame_equal(
-        run("decide m.nc iris.csv").table(), expected, check_dtype=False, rtol=1e-12
-    )
+    pd.testing.assert_frame_equal(run("decide m.nc iris.csv").table(), expected, check_dtype=False, rtol=1e-12)
 
 
 def test_case_numbers_are_no_feature_and_reach_the_output(run, iris):
@@ -98,12 +96,8 @@ def test_what_was_used_is_stated_once_in_plain_lines(run, iris):
 def test_labels_stay_text(run, iris):
     labels = iris[1].map({"setosa": "=1+1", "versicolor": "[b]a:b[/b]", "virginica": "\x1b[2Jc"})
     pd.concat([iris[0], labels], axis=1).to_csv("iris.csv", index=False)
-    result = run(
-        f"{FIT} --cost '=1+1=2' --cost '[b]a:b[/b]=3' --cost '\x1b[2Jc=1' --cost '[b]a:b[/b]:=1+1=4'"
-    )
-    assert (
-        "When the truth is '[b]a:b[/b]', deciding '\\x1b[2Jc' costs 3; deciding '=1+1' costs 4." in result.err
-    )
+    result = run(f"{FIT} --cost '=1+1=2' --cost '[b]a:b[/b]=3' --cost '\x1b[2Jc=1' --cost '[b]a:b[/b]:=1+1=4'")
+    assert "When the truth is '[b]a:b[/b]', deciding '\\x1b[2Jc' costs 3; deciding '=1+1' costs 4." in result.err
     assert "\x1b" not in result.out + result.err
     assert run("decide m.nc iris.csv").table()["action"][0] == "'=1+1"
     run("decide m.nc iris.csv --out d.xlsx")

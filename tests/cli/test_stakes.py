@@ -88,10 +88,7 @@ def test_decide_changes_the_stakes_without_a_refit(run):
     assert ((own["action"] == "virginica") == (p > 1 / 11)).all()
 
     result = run("decide m.nc two.csv --reject-cost 0.2")
-    assert (
-        "When the truth is 'virginica', deciding 'versicolor' costs 10; deciding 'refer' costs 0.2"
-        in result.err
-    )
+    assert "When the truth is 'virginica', deciding 'versicolor' costs 10; deciding 'refer' costs 0.2" in result.err
     assert ((result.table()["action"] == "refer") == p.between(0.02, 0.8)).all()
 
     Path("costs.csv").write_text(",virginica,versicolor\nversicolor,1,0\nvirginica,0,1\n")

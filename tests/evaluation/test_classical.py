@@ -58,9 +58,7 @@ def test_feature_tests_match_anova_and_ancova(iris):
         anova = stats.f_oneway(*(part for _, part in column.groupby(y)))
         assert list(table.loc[name, ["f_alone", "p_alone"]]) == pytest.approx(list(anova), rel=1e-6, abs=0)
         others = X.drop(columns=name).to_numpy()
-        without, full = (
-            np.linalg.lstsq(np.c_[others, base], column)[1][0] for base in (np.ones(150), classes)
-        )
+        without, full = (np.linalg.lstsq(np.c_[others, base], column)[1][0] for base in (np.ones(150), classes))
         assert table.loc[name, "f_to_remove"] == pytest.approx((without / full - 1) * 144 / 2)
 
 
@@ -86,9 +84,7 @@ def test_plug_in_coefficients_match_scikit_learn(iris):
 def test_qda_coefficients_are_slopes_halfway_between_the_means(iris):
     X, y = iris[0].to_numpy()[50:], iris[1][50:]
     model = PluginDiscriminant(covariance="separate").fit(X, y)
-    ahead, behind = (
-        np.diff(model.predict_log_proba(X.mean(axis=0) + step * np.eye(4))) for step in (0.01, -0.01)
-    )
+    ahead, behind = (np.diff(model.predict_log_proba(X.mean(axis=0) + step * np.eye(4))) for step in (0.01, -0.01))
     assert coefficients(model)["coefficient"].to_numpy() == pytest.approx((ahead - behind).ravel() / 0.02)
 
 
@@ -98,9 +94,7 @@ def test_credible_intervals_cover_the_true_coefficients():
         GaussianPopulation([[0, 0], [1, -1]], covariance),
         np.linalg.solve(covariance, [1, -1]),
     )
-    tables = [
-        coefficients(reference_model().fit(*population.sample(20, seed)), draws=400) for seed in range(120)
-    ]
+    tables = [coefficients(reference_model().fit(*population.sample(20, seed)), draws=400) for seed in range(120)]
     covered = [(table["low"] <= truth) & (truth <= table["high"]) for table in tables]
     assert np.mean(covered) == pytest.approx(0.9, abs=0.06)
 
@@ -126,7 +120,5 @@ def test_the_predictive_check_says_when_the_model_allows_for_heavy_tails():
 def test_the_predictive_check_is_calibrated_on_normal_data():
     population = GaussianPopulation([[0, 0, 0], [1, 1, 1]], 0.6 + 0.4 * np.eye(3))
     samples = [population.sample(15, seed) for seed in range(60)]
-    p_values = [
-        predictive_check(reference_model().fit(X, y), X, y, replicates=99)["p_value"] for X, y in samples
-    ]
+    p_values = [predictive_check(reference_model().fit(X, y), X, y, replicates=99)["p_value"] for X, y in samples]
     assert np.mean(np.array(p_values) <= 0.1) == pytest.approx(0.1, abs=0.06)

@@ -71,9 +71,7 @@ def test_shuffled_labels_beat_chance_no_more_often_than_the_level_allows(iris):
     fooled = [result for result in results if result.better_than_chance]
     print(f"\nBetter than chance in {len(fooled)} of {len(results)} shuffles")
     assert len(fooled) <= 5
-    assert (
-        "No method is shown to be better than chance" in next(r for r in results if r not in fooled).verdict
-    )
+    assert "No method is shown to be better than chance" in next(r for r in results if r not in fooled).verdict
     assert compare(X, y, methods=PLUGIN).better_than_chance == PLUGIN
 
 

@@ -35,9 +35,7 @@ def test_roc_matches_scikit_learn_and_holds_the_operating_point():
     false, true, _ = metrics.roc_curve(result.truth, result.proba[:, 1], drop_intermediate=False)
     assert curve["false_positive_rate"].to_numpy() == pytest.approx(false)
     assert curve["sensitivity"].to_numpy() == pytest.approx(true)
-    assert list(operating_point(result)) == pytest.approx(
-        [EXACT.false_positive, 1 - EXACT.false_negative], abs=1e-3
-    )
+    assert list(operating_point(result)) == pytest.approx([EXACT.false_positive, 1 - EXACT.false_negative], abs=1e-3)
 
 
 def test_cost_is_least_at_the_theoretical_threshold():
@@ -56,9 +54,7 @@ def test_the_empirical_threshold_mends_a_biased_model():
 def test_the_cost_of_the_empirical_threshold_has_no_optimism():
     reported, minimum = [], []
     for seed in range(60):
-        result = evaluate_proba(
-            np.arange(30) % 2, np.random.default_rng(seed).dirichlet([1, 1], 30), positive=1
-        )
+        result = evaluate_proba(np.arange(30) % 2, np.random.default_rng(seed).dirichlet([1, 1], 30), positive=1)
         reported.append(best_threshold(result).loc["empirical", "cost"])
         minimum.append(cost_by_threshold(result)["cost"].min())
     assert np.mean(minimum) < 0.43

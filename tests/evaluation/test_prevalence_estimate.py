@@ -13,9 +13,9 @@ def test_it_finds_a_rare_class_that_counting_overstates():
     assert model.predict(new).mean() > 0.25
     assert estimate_prevalence(model, new).loc[1, "prevalence"] == pytest.approx(0.1, abs=0.02)
     other = LogisticRegression().fit(*training)
-    assert estimate_prevalence(other, new, fitted_prevalence=[0.5, 0.5]).loc[
-        1, "prevalence"
-    ] == pytest.approx(0.1, abs=0.02)
+    assert estimate_prevalence(other, new, fitted_prevalence=[0.5, 0.5]).loc[1, "prevalence"] == pytest.approx(
+        0.1, abs=0.02
+    )
     with pytest.raises(ValueError, match="give fitted_prevalence"):
         estimate_prevalence(other, new)
 
@@ -25,9 +25,7 @@ def test_separate_classes_give_the_binomial_likelihood_interval():
     table = estimate_prevalence(PluginDiscriminant().fit(X, y), X[:40])
     assert list(table["prevalence"]) == pytest.approx([0.75, 0.25, 0], abs=1e-6)
     for limit in table.loc[1, ["low", "high"]]:
-        assert 2 * (10 * np.log(0.25 / limit) + 30 * np.log(0.75 / (1 - limit))) == pytest.approx(
-            3.8415, abs=1e-3
-        )
+        assert 2 * (10 * np.log(0.25 / limit) + 30 * np.log(0.75 / (1 - limit))) == pytest.approx(3.8415, abs=1e-3)
     assert list(table.loc[2, ["low", "high"]]) == pytest.approx([0, 1 - np.exp(-3.8415 / 80)], abs=1e-5)
 
 
@@ -36,6 +34,4 @@ def test_the_estimate_is_a_fixed_point_of_bayes_rule(iris):
     model = PluginDiscriminant().fit(X.iloc[:, :2], y)
     new = X.iloc[30:120, :2]
     shares = estimate_prevalence(model, new)["prevalence"]
-    assert model.predict_proba(new, prevalence=shares).mean(axis=0) == pytest.approx(
-        shares.to_numpy(), abs=1e-6
-    )
+    assert model.predict_proba(new, prevalence=shares).mean(axis=0) == pytest.approx(shares.to_numpy(), abs=1e-6)

@@ -77,11 +77,7 @@ def test_intervals_cover_the_true_values():
     )
     covered = []
     for seed in range(300):
-        table = (
-            evaluate_proba(*screening(seed, 25), prevalence=[0.9, 0.1], positive=1)
-            .to_frame()
-            .loc[truth.index]
-        )
+        table = evaluate_proba(*screening(seed, 25), prevalence=[0.9, 0.1], positive=1).to_frame().loc[truth.index]
         covered.append((table["low"] <= truth) & (truth <= table["high"]))
     assert pd.concat(covered, axis=1).mean(axis=1).between(0.92, 0.995).all()
 
@@ -89,9 +85,7 @@ def test_intervals_cover_the_true_values():
 def test_copies_of_a_subject_add_no_precision():
     y, proba = screening(1)
     once = evaluate_proba(y, proba, positive=1).to_frame()
-    copies = evaluate_proba(
-        np.tile(y, 4), np.tile(proba, (4, 1)), groups=np.tile(np.arange(80), 4), positive=1
-    )
+    copies = evaluate_proba(np.tile(y, 4), np.tile(proba, (4, 1)), groups=np.tile(np.arange(80), 4), positive=1)
     pd.testing.assert_frame_equal(copies.to_frame(), once)
 
 

@@ -91,9 +91,7 @@ def test_an_interrupted_study_resumes_to_the_same_numbers(iris, tmp_path, monkey
     with pytest.raises(KeyboardInterrupt):
         study(*iris, **SMALL, checkpoint=path)
     path.write_text(path.read_text() + '{"replicate": 3, "rec')
-    pd.testing.assert_frame_equal(
-        study(*iris, **SMALL, checkpoint=path).to_frame(), expected, check_exact=True
-    )
+    pd.testing.assert_frame_equal(study(*iris, **SMALL, checkpoint=path).to_frame(), expected, check_exact=True)
     assert started == [0, 1, 2, 3, 3, 4, 5]
     assert len([json.loads(line) for line in path.read_text().splitlines()]) == 7
 
@@ -156,9 +154,7 @@ def test_bad_settings_are_named(iris, change, cause):
         study(*iris, **SMALL | change)
 
 
-@pytest.mark.parametrize(
-    ("covariance", "cause"), [(np.eye(3), "shape"), ([[1, 2], [2, 1]], "positive definite")]
-)
+@pytest.mark.parametrize(("covariance", "cause"), [(np.eye(3), "shape"), ([[1, 2], [2, 1]], "positive definite")])
 def test_a_bad_population_is_named(covariance, cause):
     with pytest.raises(ValueError, match=cause):
         GaussianPopulation([[0, 0], [1, 1]], covariance)

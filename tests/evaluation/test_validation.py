@@ -33,9 +33,7 @@ def test_held_out_probabilities_match_scikit_learn(iris):
     splitter = StratifiedKFold(5, shuffle=True, random_state=1)
     expected = cross_val_predict(GaussianNB(), *iris, cv=splitter, method="predict_proba")
     for cv in (splitter, list(splitter.split(*iris))):
-        assert evaluate(GaussianNB(), *iris, cv=cv).cases.filter(like="p_").to_numpy() == pytest.approx(
-            expected
-        )
+        assert evaluate(GaussianNB(), *iris, cv=cv).cases.filter(like="p_").to_numpy() == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(("covariance", "errors"), [("shared", 3), ("separate", 4)])
@@ -185,9 +183,7 @@ def test_a_ready_model_that_holds_every_row_is_refused(iris):
 def test_a_text_column_with_a_rare_value_works_in_every_fold(iris):
     X, y = iris
     rare = X.index == 7
-    texts, numbers = (
-        evaluate(PluginDiscriminant(), X.assign(flag=f), y) for f in (np.where(rare, "yes", "no"), rare)
-    )
+    texts, numbers = (evaluate(PluginDiscriminant(), X.assign(flag=f), y) for f in (np.where(rare, "yes", "no"), rare))
     assert texts.proba == pytest.approx(numbers.proba)
 
 

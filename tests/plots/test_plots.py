@@ -93,10 +93,7 @@ def test_two_features_of_a_larger_model_give_the_model_of_those_two(iris):
     X, y = iris
     pair = ["petal_width", "sepal_length"]
     whole, part = PluginDiscriminant().fit(X.assign(constant=1), y), PluginDiscriminant().fit(X[pair], y)
-    lines = [
-        points_of(plots.plot_regions(m, features=pair, ax=new_axes()), "plug-in boundary")
-        for m in (whole, part)
-    ]
+    lines = [points_of(plots.plot_regions(m, features=pair, ax=new_axes()), "plug-in boundary") for m in (whole, part)]
     assert lines[0] == pytest.approx(lines[1])
 
 

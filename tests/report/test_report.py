@@ -96,9 +96,7 @@ def test_the_full_report_with_the_lkj_model(opened, two):
     assert "0.2 (as given)" in page.inner_text("#model-checks")
     for fact in ("seed 17", f"PyMC {version('pymc')}", f"bayesdecide {version('bayesdecide')}", "3-fold"):
         assert fact in page.inner_text("#methods")
-    assert page.evaluate(
-        "[...document.querySelectorAll('.scroll')].every(t => t.scrollWidth <= t.clientWidth)"
-    )
+    assert page.evaluate("[...document.querySelectorAll('.scroll')].every(t => t.scrollWidth <= t.clientWidth)")
     page.set_viewport_size({"width": 380, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") <= 380
 

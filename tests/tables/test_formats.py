@@ -110,7 +110,5 @@ def test_arff(saved):
         "% About\n@RELATION r\n@attribute name string\n@attribute 'pH value' numeric\n"
         "@attribute class {bénin,'not, sure'}\n@data\n\"Ann\", 1.234, bénin\n% Gap\nBob,?,'not, sure'\n"
     )
-    expected = pd.DataFrame(
-        {"name": ["Ann", "Bob"], "pH value": [1.234, None], "class": ["bénin", "not, sure"]}
-    )
+    expected = pd.DataFrame({"name": ["Ann", "Bob"], "pH value": [1.234, None], "class": ["bénin", "not, sure"]})
     pd.testing.assert_frame_equal(read_table(saved(text)), expected)

@@ -52,6 +52,4 @@ def test_clean_tables_read_as_in_pandas_and_keep_every_feature(shared):
         expected = pd.read_csv(path)
         pd.testing.assert_frame_equal(read_table(path), expected, check_exact=True)
         if "unknown" not in path.name:
-            assert select_training(open_table(path), "class").recipe.features == list(
-                expected.columns.drop("class")
-            )
+            assert select_training(open_table(path), "class").recipe.features == list(expected.columns.drop("class"))

@@ -108,7 +108,7 @@ def _compile_density(partial: bool) -> Callable[..., Any]:
     (point,) = model.value_vars
     inputs = {model[name]: model[name].type(name) for name in DATA_RANKS}
     log_density = graph_replace(model.logp(), inputs, strict=False)
-    outputs = [log_density, pytensor.grad(log_density, point)]
+    outputs: list[Any] = [log_density, pytensor.grad(log_density, point)]
     function = pytensor.function([point, *inputs.values()], outputs, mode="NUMBA", on_unused_input="ignore")
 
     # Numba cannot loop over arguments of different ranks, so the call is spelled out.

@@ -10,6 +10,7 @@ the posterior: a poor mode only slows the sampler.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from bayesdecide.arrays import Array, diagonal, invert_lower
 # The model's data, with the number of axes of each.
 DATA_RANKS = {
     **dict.fromkeys(["eta", "pooling", "floor", "log_sd_spread"], 0),
-    **dict.fromkeys(["counts", "log_sd_centre", "log_sd_mode", "stretch_share", "stretch_spread"], 1),
+    **dict.fromkeys(["counts", "log_sd_mode", "stretch_share", "stretch_spread"], 1),
     **dict.fromkeys(["step", "cells", "diagonal_power"], 1),
     **dict.fromkeys(["whitening", "colouring"], 2),
     "scatters": 3,
@@ -28,7 +29,7 @@ MODE_ITERATIONS = 100
 
 @dataclass(frozen=True)
 class CovarianceProblem:
-    """The data and prior of one covariance.
+    """The data and prior of one covariance, on a scale where each sd has a prior median of 1.
 
     With a finite `pooling` there is a scatter and count per class, and the covariance is their common
     centre; otherwise there is one of each.
@@ -37,7 +38,6 @@ class CovarianceProblem:
     scatters: Array
     counts: Array
     eta: float
-    log_sd_centre: Array
     log_sd_spread: float
     floor: float
     pooling: float = np.inf
@@ -67,7 +67,7 @@ class Coordinates:
             1 / np.sqrt(2 * curvature.diagonal()),
             1 / np.sqrt(curvature[rows, columns]),
         ]
-        self.data = vars(problem) | {
+        self.data: dict[str, Any] = vars(problem) | {
             "log_sd_mode": np.log((colouring**2).sum(axis=0)) / 2,
             "stretch_share": share,
             "stretch_spread": np.sqrt(share / (2 * (sd_information + prior_dof))),
@@ -89,9 +89,7 @@ class Coordinates:
         scaled[:, p : 2 * p] = np.exp(scaled[:, p : 2 * p])
         bartlett = np.zeros((len(points), p * p))
         bartlett[:, self.data["cells"]] = scaled[:, p:]
-        roots = (
-            invert_lower(bartlett.reshape(-1, p, p)) @ self.data["colouring"] * np.exp(scaled[:, None, :p])
-        )
+        roots = invert_lower(bartlett.reshape(-1, p, p)) @ self.data["colouring"] * np.exp(scaled[:, None, :p])
         return roots.mT @ roots
 
 
@@ -103,7 +101,7 @@ def _approximate_mode(problem: CovarianceProblem, prior_dof: float) -> tuple[Arr
     n, p = problem.counts.sum(), problem.scatters.shape[-1]
     floor = problem.floor * np.eye(p)
     scatter = problem.scatters.sum(axis=0) + floor
-    sd = np.sqrt((scatter.diagonal() + np.exp(2 * problem.log_sd_centre)) / (n + 1))
+    sd = np.sqrt((scatter.diagonal() + 1) / (n + 1))
     for _ in range(MODE_ITERATIONS):
         values, basis = np.linalg.eigh(scatter / np.outer(sd, sd))
         values, basis = np.maximum(values[::-1], values[-1] * 1e-15), basis[:, ::-1]
@@ -114,7 +112,7 @@ def _approximate_mode(problem: CovarianceProblem, prior_dof: float) -> tuple[Arr
         found = sd, basis, variances, values
 
         # At the mode the prior on each sd takes up what the stand-in's unit diagonal leaves over.
-        pull = (np.log(sd) - problem.log_sd_centre) / problem.log_sd_spread**2
+        pull = np.log(sd) / problem.log_sd_spread**2
         gradient = prior_dof * (diagonal(mode) / sd**2 - 1) - pull
         change = gradient / (2 * min(n, prior_dof) + 2 + 1 / problem.log_sd_spread**2)
         sd = sd * np.exp(np.clip(change / 2, -0.3, 0.3))

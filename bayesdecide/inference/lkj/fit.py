@@ -22,8 +22,9 @@ from bayesdecide.preparation.rows import Rows
 from bayesdecide.preparation.space import Space
 from bayesdecide.progress import Progress
 
-# Added to the standardised scatter, without which repeated rows or dependent columns leave no proper posterior.
-NOISE_FLOOR = 1e-3
+# Added to the diagonal of the standardised scatter, so that the posterior is always proper. Repeated rows or a
+# column constant within a class would pile it up on that floor, so they get a higher one.
+NOISE_FLOOR, DEGENERATE_FLOOR = 1e-3, 0.1
 
 
 def eta_of(setting: Setting, prior: Prior, space: Space) -> float:
@@ -58,12 +59,18 @@ def _evidence(space: Space, setting: Setting, prior: Prior) -> tuple[Array, Arra
 
 def _problems(space: Space, setting: Setting, prior: Prior, separate: bool) -> list[CovarianceProblem]:
     scatters, counts = _evidence(space, setting, prior)
-    common = eta_of(setting, prior, space), np.zeros(space.n_features), prior.sd_spread, NOISE_FLOOR
+    eta, p = eta_of(setting, prior, space), space.n_features
+
+    def problem(scatters: Array, counts: Array, pooling: float = np.inf) -> CovarianceProblem:
+        ranks = (np.linalg.eigvalsh(scatters) > 1e-8).sum(axis=1)
+        floor = DEGENERATE_FLOOR if (ranks < np.minimum(np.floor(counts), p)).any() else NOISE_FLOOR
+        return CovarianceProblem(scatters, counts, eta, prior.sd_spread, floor, pooling)
+
     if separate:
-        return [CovarianceProblem(scatters[[k]], counts[[k]], *common) for k in range(len(counts))]
+        return [problem(scatters[[k]], counts[[k]]) for k in range(len(counts))]
     if np.isinf(setting.pooling):
-        return [CovarianceProblem(scatters.sum(axis=0)[None], counts.sum()[None], *common)]
-    return [CovarianceProblem(scatters, counts, *common, pooling_of(setting, prior))]
+        return [problem(scatters.sum(axis=0)[None], counts.sum()[None])]
+    return [problem(scatters, counts, pooling_of(setting, prior))]
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,9 +110,7 @@ class LKJFit(AveragedFit):
             edges = np.cumsum([0, *shares[members]]) * (run.diverging.shape[1] // job.n_draws)
             for index, start, stop in zip(members, edges[:-1], edges[1:], strict=True):
                 runs[index] = Run(run.covariances[:, start:stop], run.diverging[:, start:stop])
-        return cls(
-            spaces, settings, prior, seed, separate, [runs[i] for i in range(len(settings))], diagnostics
-        )
+        return cls(spaces, settings, prior, seed, separate, [runs[i] for i in range(len(settings))], diagnostics)
 
     def _covariances(self, index: int) -> tuple[Precisions, Array]:
         setting, cells = self.settings[index], self.runs[index].covariances
@@ -117,9 +122,7 @@ class LKJFit(AveragedFit):
         scatters, counts = _evidence(space, setting, self.prior)
         pooling = pooling_of(setting, self.prior)
         dof = pooling + counts + 2
-        return Precisions.from_covariances(
-            (pooling * sampled + scatters[:, None]) / dof[:, None, None, None]
-        ), dof
+        return Precisions.from_covariances((pooling * sampled + scatters[:, None]) / dof[:, None, None, None]), dof
 
     def left_out(self, rows: Rows, observed: Array | None, log_prevalence: Array) -> tuple[Array, Array]:
         """What was integrated out is downdated exactly; the sampled covariance is reweighted."""
@@ -138,8 +141,6 @@ class LKJFit(AveragedFit):
             log_likelihood = (log_peaks - deviances / 2)[rows.codes, :, at].T * departures.dof_losses
             weights, shape = left_out_weights(log_likelihood)
             shapes += setting.weight * shape
-            deviances, log_peaks, _ = left_out_students(
-                part.draws, departures, means, own, 0, setting.tail_dof
-            )
+            deviances, log_peaks, _ = left_out_students(part.draws, departures, means, own, 0, setting.tail_dof)
             estimates.append(average_densities(deviances, log_peaks, log_prevalence, weights))
         return mixture.combine(estimates)[0], (shapes > UNRELIABLE_SHAPE) & ~departures.is_last

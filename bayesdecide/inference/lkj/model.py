@@ -32,7 +32,7 @@ def build_model(partial: bool) -> pm.Model:
         log_det = 2 * (stretch - log_diagonal).sum()  # Up to a constant, as are the terms below.
 
         pm.Potential("lkj", (data["eta"] - 1) * (log_det - 2 * log_sd.sum()))
-        pm.Potential("sd", _normal(log_sd, data["log_sd_centre"], data["log_sd_spread"]) - log_sd.sum())
+        pm.Potential("sd", _normal(log_sd, 0, data["log_sd_spread"]) - log_sd.sum())
         pm.Potential("sd_and_correlation_jacobian", -p * log_sd.sum())
         pm.Potential("bartlett_jacobian", (p + 1) * log_det + (data["diagonal_power"] * log_diagonal).sum())
         pm.Potential("stretch_jacobian", -(p + 1) * stretch.sum())
@@ -52,11 +52,11 @@ def build_model(partial: bool) -> pm.Model:
     return model
 
 
-def _normal(value: TensorVariable, centre: TensorVariable, spread: TensorVariable) -> TensorVariable:
+def _normal(value: TensorVariable, centre: TensorVariable | float, spread: TensorVariable) -> TensorVariable:
     return -(((value - centre) / spread) ** 2).sum() / 2
 
 
-def _log_det(matrices: TensorVariable) -> TensorVariable:
+def _log_det(matrices: TensorVariable) -> Any:
     """Log determinants of positive definite matrices; differentiating through Cholesky costs far more."""
 
     def pullback(inputs: Any, outputs: Any, cotangents: Any) -> list[TensorVariable]:

@@ -65,9 +65,7 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def _run_job(
-    job: Job, chains: int, growth: int, thinning: int, rng: np.random.Generator, progress: Progress
-) -> Run:
+def _run_job(job: Job, chains: int, growth: int, thinning: int, rng: np.random.Generator, progress: Progress) -> Run:
     covariances, diverging = [], np.zeros((chains, job.n_draws * growth), dtype=bool)
     for problem in job.problems:
         coordinates, start = Coordinates(problem), progress.done
@@ -77,9 +75,7 @@ def _run_job(
 
         for tune, target in CARE:
             options = {"tune": tune * thinning, "target_accept": target, "seed": int(rng.integers(2**63))}
-            points, diverged = _nuts(
-                problem, coordinates, chains, job.n_draws * growth * thinning, report, options
-            )
+            points, diverged = _nuts(problem, coordinates, chains, job.n_draws * growth * thinning, report, options)
             if not diverged.any():
                 break
         report(1)
@@ -106,12 +102,8 @@ def _nuts(
     import pyarrow
 
     points = [pyarrow.array(chain.column("point")).flatten().to_numpy() for chain in positions]
-    diverged = [
-        pyarrow.array(chain.column("diverging")).to_numpy(zero_copy_only=False) for chain in statistics
-    ]
-    return np.array([chain.reshape(-1, coordinates.size)[-draws:] for chain in points]), np.array(diverged)[
-        :, -draws:
-    ]
+    diverged = [pyarrow.array(chain.column("diverging")).to_numpy(zero_copy_only=False) for chain in statistics]
+    return np.array([chain.reshape(-1, coordinates.size)[-draws:] for chain in points]), np.array(diverged)[:, -draws:]
 
 
 def run_nutpie(model: Any, report: Callable[[float], None], **options: Any) -> Any:
@@ -142,8 +134,6 @@ def _diagnose(runs: Sequence[Run]) -> Diagnostics:
         values[..., rows == columns] = np.log(sd)
         values = values.reshape(*values.shape[:2], -1)
         values -= values.mean(axis=(0, 1))
-        values /= (
-            np.sqrt(np.einsum("cdp,cdp->p", values, values) / (values.shape[0] * values.shape[1])) + 1e-300
-        )
+        values /= np.sqrt(np.einsum("cdp,cdp->p", values, values) / (values.shape[0] * values.shape[1])) + 1e-300
         joined.append(values.astype(np.float32))
     return Diagnostics.of(np.concatenate(joined, axis=1), sum(run.diverging.sum() for run in runs))

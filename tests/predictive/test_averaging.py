@@ -1,0 +1,87 @@
+"""The estimator of the predictive against exact values, and its stated error against its spread."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.special import softmax
+from sklearn.datasets import load_wine
+
+from bayesdecide import BayesianDiscriminant, ConjugateDiscriminant, CustomDiscriminant, Prior
+from bayesdecide.inference.lkj.fit import _problems
+from bayesdecide.inference.lkj.sampler import Job, sample_jobs
+from bayesdecide.predictive.precisions import unpack
+from bayesdecide.progress import Progress
+
+
+def wine_sample(per_class, p=13):
+    X, y = load_wine(return_X_y=True)
+    train = np.concatenate([np.flatnonzero(y == k)[:per_class] for k in range(3)])
+    return X[train, :p], y[train], np.delete(X[:, :p], train, axis=0)
+
+
+def reference_draws(X, y, n, rng):
+    """Exact draws under the reference prior with a shared covariance."""
+    means = np.array([X[y == k].mean(axis=0) for k in range(3)])
+    covariances = stats.invwishart.rvs(len(X) - 3, (X - means[y]).T @ (X - means[y]), n, rng)
+    noise = rng.normal(size=(n, 3, X.shape[1])) @ np.linalg.cholesky(covariances).mT
+    return means + noise / np.sqrt(len(X) / 3), covariances
+
+
+def test_it_beats_the_plain_mean_and_converges_to_the_closed_form():
+    X, y, new = wine_sample(8, p=8)
+    exact = ConjugateDiscriminant("shared", prior="reference").fit(X, y).predict_proba(new)
+    means, covariances = reference_draws(X, y, 40_000, np.random.default_rng(0))
+
+    def error(n):
+        return np.abs(
+            CustomDiscriminant.from_draws(means[:n], covariances[:n], [8] * 3).predict_proba(new) - exact
+        ).mean()
+
+    logs = [
+        [stats.multivariate_normal(m, c).logpdf(new) for m in ms]
+        for ms, c in zip(means[:2000], covariances, strict=False)
+    ]
+    plain = softmax(np.logaddexp.reduce(logs, axis=0), axis=0).T
+    assert error(2000) < np.abs(plain - exact).mean()
+    assert error(40_000) < min(error(2000), 0.01)
+
+
+def test_the_lkj_predictive_matches_path_sampling_with_few_rows():
+    """log f(x) is the integral over w of the mean log density under the posterior that gives x the weight w."""
+    X, y, new = wine_sample(5, p=8)
+    prior = Prior(eta=3, mean_weight=0.5)
+    model = BayesianDiscriminant("shared", prior=prior, heavy_tails=False, power_transform=False, random_state=0)
+    proba = model.fit(X, y).predict_proba(new)
+    doubtful = np.argsort(proba.max(axis=1))[:24:4]
+    fit = model._lkj()
+    (part,), (nodes, weights) = fit.mixture.parts, np.polynomial.legendre.leggauss(3)
+    (problem,) = _problems(part.space, fit.settings[0], fit.prior, separate=False)
+    offsets = (part.space.project(new[doubtful]) - part.draws.locations) / np.sqrt(1 + part.draws.mean_variance[0])
+    logs = np.zeros(offsets.shape[:2])
+    for cell in np.ndindex(logs.shape):
+        for root, weight in zip((nodes + 1) / 2, weights, strict=True):  # w = root ** 2
+            offset = offsets[cell]
+            tilted = replace(
+                problem, scatters=problem.scatters + root**2 * np.outer(offset, offset), counts=problem.counts + root**2
+            )
+            (run,), _ = sample_jobs([Job([tilted], 1000)], 2, sum(cell), Progress("", enabled=False), extend=False)
+            covariances = unpack(run.covariances)
+            deviance = np.linalg.slogdet(covariances)[1] + np.linalg.inv(covariances) @ offset @ offset
+            logs[cell] -= weight * root * deviance.mean() / 2
+    gaps = np.abs(proba[doubtful] - softmax(logs, axis=0).T).max(axis=1)
+    assert gaps.mean() < 0.04
+    assert gaps.max() < 0.1
+
+
+@pytest.mark.parametrize("per_class", [4, 15])
+def test_seeds_agree_and_mc_error_matches_their_spread(per_class):
+    X, y, new = wine_sample(per_class)
+    tables = [BayesianDiscriminant(random_state=seed).fit(X, y).decide(new) for seed in range(5)]
+    proba = np.array([table[["p_0", "p_1", "p_2"]] for table in tables])
+    gaps = np.abs(proba[1:] - proba[:-1]).max(axis=2)
+    assert gaps.mean() <= 0.005
+    assert np.quantile(gaps, 0.99) <= 0.05
+    stated = np.mean([table["mc_error"] ** 2 for table in tables])
+    assert 0.6 < np.sqrt(proba.var(axis=0, ddof=1).max(axis=1).mean() / stated) < 1.6
