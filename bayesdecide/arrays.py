@@ -68,8 +68,17 @@ def invert_lower(matrices: Array) -> Array:
     size = matrices.shape[-1]
     if size == 1:
         return 1 / matrices
+    if matrices.size < 2000 and size <= 16:  # The upper form is inverted without pivoting.
+        return np.linalg.inv(matrices.mT).mT
     half, inverse = size // 2, np.zeros(matrices.shape)
     first = inverse[..., :half, :half] = invert_lower(matrices[..., :half, :half])
     second = inverse[..., half:, half:] = invert_lower(matrices[..., half:, half:])
     inverse[..., half:, :half] = -second @ (matrices[..., half:, :half] @ first)
     return inverse
+
+
+def sum_of_squares(values: Array) -> float:
+    """In one pass and without BLAS, whose threads would spin for a while afterwards."""
+    cells = values.ravel(order="K")
+    with np.errstate(over="ignore", invalid="ignore"):
+        return np.einsum("i,i", cells, cells)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
 
 from bayesdecide.arrays import Array, blocks
 
@@ -109,10 +108,11 @@ def triangular(factor: Array) -> Array:
 
 def safe_cholesky(gram: Array) -> Array | None:
     """The upper Cholesky factor, or None where the columns are too near to dependent for it."""
-    root, failed = lapack.dpotrf(gram)
-    if failed or not (root.diagonal() ** 2 > SMALLEST_SAFE_PIVOT**2 * gram.diagonal()).all():
+    try:
+        root = np.linalg.cholesky(gram).T
+    except np.linalg.LinAlgError:
         return None
-    return root
+    return root if (root.diagonal() ** 2 > SMALLEST_SAFE_PIVOT**2 * gram.diagonal()).all() else None
 
 
 def _summarise(X: Array, rows: Array, weights: Array | None) -> tuple[float, Array, Array]:

@@ -1,6 +1,7 @@
 """The public tables that the benchmarks use, and how small samples are drawn from them."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -57,3 +58,10 @@ def small_sample(y: Array, per_class: int, seed: int, most_test_rows: int = 300)
         train.append(rows[:size])
         test.append(rows[size : size + most_test_rows])
     return np.concatenate(train), np.concatenate(test)
+
+
+def least_ess(trace: Any, names: list[str]) -> float:
+    """The least bulk effective sample size among the named variables, by ArviZ."""
+    import arviz as az
+
+    return min(float(values.min()) for values in az.ess(trace, var_names=names).dataset.values())

@@ -32,7 +32,7 @@ class Model:
         Option(help="conjugate: Geisser's predictive in place of learned priors."),
     ] = None
     gaussian: Annotated[bool, Option("--gaussian", help="Allow neither power transforms nor heavy tails.")] = False
-    draws: Annotated[int | None, Option(metavar="N", help="bayes: draws per chain. Default: 1000.")] = None
+    draws: Annotated[int | None, Option(metavar="N", help="bayes: draws per chain. Default: 1000 or more.")] = None
     chains: Annotated[int | None, Option(metavar="N", help="bayes: chains. Default: 4.")] = None
     seed: Seed = 0
 

@@ -26,6 +26,7 @@ from bayesdecide.progress import Progress
 if TYPE_CHECKING:
     import xarray as xr
 
+USUAL_DRAWS = 1000
 MOST_FEATURES, MOST_POSTERIOR_BYTES = 120, 4 * 2**30
 REMEDY = "Use ConjugateDiscriminant (--method conjugate), which needs no sampling."
 
@@ -42,8 +43,10 @@ class BayesianDiscriminant(LearnedDiscriminant):
         As for `ConjugateDiscriminant`.
     prior : Prior, optional
         Fixes any part of the prior. The rest is learned from the data.
-    draws, chains : int
-        Draws per chain, and chains.
+    draws : int, optional
+        Draws per chain. Default: 1000, and up to 4000 where there are fewer than three rows per feature,
+        since probabilities are then harder to pin down.
+    chains : int
     random_state : int, RandomState or None
         The same seed gives the same result.
     progress : bool
@@ -61,7 +64,7 @@ class BayesianDiscriminant(LearnedDiscriminant):
         prior: Prior | None = None,
         power_transform: str | bool = "auto",
         heavy_tails: str | bool = "auto",
-        draws: int = 1000,
+        draws: int | None = None,
         chains: int = 4,
         random_state: Any = None,
         progress: bool = True,
@@ -93,7 +96,7 @@ class BayesianDiscriminant(LearnedDiscriminant):
         fit, table = self._lkj(), super().settings_
         table["ridge"] = [eta_of(setting, fit.prior, fit.spaces[setting.view]) for setting in fit.settings]
         if not fit.separate:
-            table["pooling"] = [pooling_of(setting, fit.prior) for setting in fit.settings]
+            table["pooling"] = [pooling_of(setting, fit.prior, fit.spaces[setting.view]) for setting in fit.settings]
         return table.rename(columns={"ridge": "eta"})
 
     def sample_prior_predictive(self, X: Any = None, y: Any = None, draws: int = 1000) -> xr.DataTree:
@@ -142,12 +145,18 @@ class BayesianDiscriminant(LearnedDiscriminant):
                 f"prior must be None or a bayesdecide.Prior, not {self.prior!r}. "
                 "The reference prior belongs to ConjugateDiscriminant."
             )
-        check_sampler_options(self.draws, self.chains)
+        check_sampler_options(USUAL_DRAWS if self.draws is None else self.draws, self.chains)
+
+    def _draws(self, n_rows: float, n_features: int) -> int:
+        # Each draw of a large model is dear, so the extra ones taper off.
+        effort = min(max(round(100 / n_features), 1), 4) if n_rows < 3 * n_features else 1
+        return self.draws or USUAL_DRAWS * effort
 
     def _check_size(self, n_rows: float, n_classes: int, n_features: int) -> None:
         if n_features > MOST_FEATURES:
             raise ValueError(f"NUTS takes at most {MOST_FEATURES} features, and there are {n_features}. {REMEDY}")
-        size = 8 * self.chains * self.draws * n_features**2 * (1 if self.covariance == "shared" else n_classes)
+        n_draws = self.chains * self._draws(n_rows, n_features)
+        size = 8 * n_draws * n_features**2 * (1 if self.covariance == "shared" else n_classes)
         if size > MOST_POSTERIOR_BYTES:
             raise ValueError(
                 f"The draws would take {size / 2**30:.1f} GB of memory, and the limit is "
@@ -155,7 +164,8 @@ class BayesianDiscriminant(LearnedDiscriminant):
             )
 
     def _infer(self, plan: Plan) -> LKJFit:
-        options = draw_seed(self.random_state), self.covariance == "separate", self.chains, self.draws
+        draws = self._draws(plan.moments.counts.sum(), plan.moments.n_features)
+        options = draw_seed(self.random_state), self.covariance == "separate", self.chains, draws
         with Progress("Fitting", enabled=self.progress) as progress:
             fit = LKJFit.sample(plan.spaces, plan.settings, plan.prior, *options, progress)
         if not fit.diagnostics.converged:
@@ -165,7 +175,7 @@ class BayesianDiscriminant(LearnedDiscriminant):
     def _refit_scores(self, rest: Rows, present: Array, row: Array, log_prevalence: Array) -> Array:
         fit = self._lkj()
         # One row's probabilities need far fewer draws than the checks on every parameter do.
-        options = fit.seed, fit.separate, 2, max(self.draws // 2, 100), Progress("", enabled=False)
+        options = fit.seed, fit.separate, 2, max(self.draws or USUAL_DRAWS, 100), Progress("", enabled=False)
         refit = LKJFit.sample(self._spaces_of(rest), fit.settings, fit.prior, *options, extend=False)
         return score_row(refit.predictive, row, log_prevalence)
 

@@ -11,7 +11,7 @@ import pandas as pd
 from bayesdecide.arrays import Array, log_or_minus_inf, log_softmax, softmax
 from bayesdecide.decision import best_action, decision_columns
 from bayesdecide.estimators.attributes import FittedAttributes
-from bayesdecide.predictive.batches import batches
+from bayesdecide.predictive.batches import AnyPredictive, for_each_batch
 
 
 class Deciding(FittedAttributes):
@@ -63,14 +63,17 @@ class Deciding(FittedAttributes):
         counts = self.class_counts_ if prevalence is None and self.prevalence is None else None
         proba, low, high = np.empty((3, len(matrix.classes), len(values)))
         typicality, agreement, mc_error = np.empty((3, len(values)))
-        with np.errstate(over="ignore", invalid="ignore"):
-            for rows, predictive in batches(self._fitted().fit.predictive, values, has_holes):
-                found = predictive.assess(values[rows], log_prevalence, counts)
-                proba[:, rows], typicality[rows] = found.proba, found.typicality
-                if found.replicates is not None:
-                    mc_error[rows] = found.mc_error
-                    agreement[rows] = _agreement(found.proba, found.replicates, matrix.values)
-                    low[:, rows], high[:, rows] = _central_interval(found.proba, found.replicates, interval)
+
+        def assess(rows: Array | slice, predictive: AnyPredictive) -> None:
+            found = predictive.assess(values[rows], log_prevalence, counts)
+            proba[:, rows], typicality[rows] = found.proba, found.typicality
+            if found.replicates is not None:
+                mc_error[rows] = found.mc_error
+                agreement[rows] = _agreement(found.proba, found.replicates, matrix.values)
+                low[:, rows], high[:, rows] = _central_interval(found.proba, found.replicates, interval)
+
+        with np.errstate(all="ignore"):
+            for_each_batch(assess, self._fitted().fit.predictive, values, has_holes)
         _check_finite(proba.T)
 
         columns = list(decision_columns(proba.T, matrix).items())
@@ -91,10 +94,12 @@ class Deciding(FittedAttributes):
         normalise: Callable[[Array, int], Array] = softmax,
     ) -> Array:
         proba = np.empty((len(values), len(prevalence)))
+
+        def predict(rows: Array | slice, predictive: AnyPredictive) -> None:
+            proba[rows] = normalise(predictive.scores(values[rows], np.log(prevalence)), 0).T
+
         with np.errstate(all="ignore"):
-            log_prevalence = np.log(prevalence)
-            for rows, predictive in batches(self._fitted().fit.predictive, values, has_holes):
-                proba[rows] = normalise(predictive.scores(values[rows], log_prevalence), 0).T
+            for_each_batch(predict, self._fitted().fit.predictive, values, has_holes)
         _check_finite(proba)
         return proba
 

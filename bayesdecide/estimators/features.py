@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_array
 
-from bayesdecide.arrays import Array
+from bayesdecide.arrays import Array, sum_of_squares
 from bayesdecide.decision.labels import find_label, plain_labels
 from bayesdecide.messages import listed, quoted
 
@@ -80,10 +80,8 @@ class Schema:
 
     def find_holes(self, values: Array, X: Any) -> bool:
         """Whether any cell is missing. Refuses infinite ones."""
-        cells = values.ravel(order="K")
-        with np.errstate(over="ignore", invalid="ignore"):
-            if cells @ cells < LARGEST_VALUE**2:
-                return False
+        if sum_of_squares(values) < LARGEST_VALUE**2:
+            return False
         if (too_large := np.abs(values) > LARGEST_VALUE).any():
             i, j = np.argwhere(too_large)[0]
             row = plain_labels([X.index[i] if isinstance(X, pd.DataFrame) else i])[0]
@@ -92,7 +90,7 @@ class Schema:
                 f"The value in row {quoted(row)}, column {quoted(self.names[j])} is {fault} ({values[i, j]}). "
                 "Correct it, or mark it as missing with NaN."
             )
-        return bool(np.isnan(cells).any())
+        return bool(np.isnan(values).any())
 
     @staticmethod
     def _numbers(column: pd.Series, coding: tuple[str, str] | None) -> pd.Series:

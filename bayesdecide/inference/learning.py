@@ -21,6 +21,7 @@ from bayesdecide.moments import Moments
 from bayesdecide.preparation.rows import Rows
 from bayesdecide.preparation.space import Space
 from bayesdecide.preparation.transform import PowerTransform
+from bayesdecide.threads import in_threads
 
 BORROWED_SHARES = np.array([0.3, 0.06, 0.0])  # Between the two ends, after sharing everything.
 RIDGES_PER_FEATURE = np.array([0.002, 0.02, 0.1, 0.4, 1.6, 6.4])
@@ -104,18 +105,16 @@ def _grid_scores(
     # Classes count equally, whatever their share of the sample, scaled to the effective number of rows.
     weights = sample.frequencies / sample.counts[sample.codes]
     weights *= weights.sum() / (weights**2 / sample.frequencies).sum()
-    scores = []
-    for pooling in poolings:
+    feature_power = max(FEATURE_SCORE_POWER / space.n_features, LEAST_FEATURE_POWER)
+
+    def score(pooling: float) -> Array:
         densities = _left_out_densities(space, departures, means, pooling, ridges, tail_dofs)
         own = np.take_along_axis(densities, sample.codes.reshape(1, 1, 1, 1, -1), axis=0)[0]
         log_proba = np.maximum(own - log_sum_exp(densities, axis=0)[0], WORST_LOG_PROBA)
-        scores.append(
-            (
-                CLASS_SCORE_POWER * log_proba
-                + max(FEATURE_SCORE_POWER / space.n_features, LEAST_FEATURE_POWER) * (own + log_jacobians)
-            )
-            @ weights
-        )
+        return (CLASS_SCORE_POWER * log_proba + feature_power * (own + log_jacobians)) @ weights
+
+    is_large = len(sample) * sample.n_classes * (space.moments.n_features + 20) > 20_000
+    scores = in_threads(score, poolings.tolist()) if is_large else [score(pooling) for pooling in poolings]
     support = _support_for_means(space.moments, space.n_features, mean_weights) if prior.mean is None else np.zeros(1)
     return np.transpose(scores, (0, 3, 2, 1)) + support[:, None]
 

@@ -38,6 +38,10 @@ class Predictive(Protocol):
     def block_rows(self) -> int:
         """How many rows to pass at a time, so that memory stays bounded."""
 
+    @property
+    def work_per_row(self) -> int:
+        """Roughly how many multiplications a row takes, which says whether threads are worth starting."""
+
     def marginal(self, observed: Array) -> Predictive:
         """The same for rows that have only these cells. It takes whole rows, and ignores the others."""
 

@@ -44,11 +44,11 @@ def average_densities(
         return Estimate(log_softmax(log_prevalence[:, None] + log_peaks[:, 0] - deviances[:, 0] / 2, axis=0))
     level = log_peaks.mean(axis=1, keepdims=True)
     deviances -= 2 * (log_peaks - level)
-    least = deviances.min(axis=1, keepdims=True)
-    deviances -= least
+    centre = deviances.mean(axis=1, keepdims=True)
+    deviances -= centre
     needed = min(EFFECTIVE_SHARE * n_draws, ENOUGH_EFFECTIVE_DRAWS)
     power = tempering_power(deviances, np.log(n_draws / needed))
-    rivals = softmax(power.min(axis=0) * (level - (least + deviances.mean(axis=1, keepdims=True)) / 2), axis=0)
+    rivals = softmax(power.min(axis=0) * (level - centre / 2), axis=0)
     power = _drawn_together(power, rivals, 1.0, POWER_GAP)
 
     # Consecutive draws form batches, so that the jackknife below allows for their autocorrelation.
@@ -65,20 +65,18 @@ def average_densities(
     terms *= deviances
     variance = np.maximum(subsets @ terms / mass - mean**2, 1e-12)
 
-    mean += least
+    mean += centre
     positive_mean = np.maximum(mean, 0) + DEVIANCE_OFFSET
     shape = _drawn_together(positive_mean**2 / variance, rivals, SHAPE_POOLING, SHAPE_NOISE / np.sqrt(n_draws))
     rest = (1 - power) / 2
     remainder = rest * (positive_mean - mean) - shape * np.log1p(rest * positive_mean / shape)
-    scores = np.log(mass) + remainder + (level - power * least / 2 + log_prevalence[:, None, None])
+    scores = np.log(mass) + remainder + (level - power * centre / 2 + log_prevalence[:, None, None])
     return Estimate(log_softmax(scores[:, 0], axis=0), (n_batches - 1) * softmax(scores[:, 1:], axis=0).var(axis=1))
 
 
 def tempering_power(deviances: Array, log_weight_variance: float) -> Array:
-    """The largest power of the density, up to 1, whose log has at most this variance over the draws."""
-    n_draws = deviances.shape[1]
-    mean = deviances.sum(axis=1) / n_draws
-    variance = np.einsum("kdn,kdn->kn", deviances, deviances) / n_draws - mean**2
+    """The largest power of the density, up to 1, whose log has at most this variance. Takes centred deviances."""
+    variance = np.einsum("kdn,kdn->kn", deviances, deviances) / deviances.shape[1]
     return np.sqrt(4 * log_weight_variance / np.maximum(variance, 4 * log_weight_variance))[:, None]
 
 

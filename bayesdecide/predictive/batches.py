@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -10,12 +10,15 @@ from bayesdecide.arrays import Array, blocks, softmax
 from bayesdecide.predictive import Assessment, Predictive
 from bayesdecide.predictive.mixture import N_REPLICATES
 from bayesdecide.preparation.rows import patterns
+from bayesdecide.threads import in_threads
+
+WORK_FOR_THREADS = 2 * 10**7
 
 
 class NothingObserved:
     """The predictive of an empty row, which leaves the prevalences as they are."""
 
-    block_rows = 256
+    block_rows, work_per_row = 256, 0
 
     def scores(self, values: Array, log_prevalence: Array) -> Array:
         return np.repeat(log_prevalence[:, None], len(values), axis=1)
@@ -27,20 +30,37 @@ class NothingObserved:
         return Assessment(proba, np.ones(len(values)), np.zeros(len(values)), replicates)
 
 
-def batches(
-    predictive_of: Callable[[Array | None], Predictive], values: Array, has_holes: bool
-) -> Iterator[tuple[Array | slice, Predictive | NothingObserved]]:
-    """Yield positions of rows, with the predictive of the cells that they have."""
+type AnyPredictive = Predictive | NothingObserved
+
+
+def for_each_batch(
+    work: Callable[[Array | slice, AnyPredictive], None],
+    predictive_of: Callable[[Array | None], Predictive],
+    values: Array,
+    has_holes: bool,
+) -> None:
+    """Call `work` with positions of rows and the predictive of the cells that they have."""
     if not has_holes:
         whole = predictive_of(None)
-        yield from ((block, whole) for block in blocks(len(values), 1, whole.block_rows))
+        _run(work, whole, list(blocks(len(values), 1, whole.block_rows)), len(values))
         return
     for rows, observed in patterns(values):
-        marginal = predictive_of(None if observed.all() else observed) if observed.any() else NothingObserved()
-        yield from ((rows[block], marginal) for block in blocks(len(rows), 1, marginal.block_rows))
+        marginal = _marginal(predictive_of, observed)
+        _run(work, marginal, [rows[block] for block in blocks(len(rows), 1, marginal.block_rows)], len(rows))
 
 
 def score_row(predictive_of: Callable[[Array | None], Predictive], row: Array, log_prevalence: Array) -> Array:
     """The class scores of one row, which may have holes."""
-    ((_, predictive),) = batches(predictive_of, row[None], has_holes=True)
-    return predictive.scores(row[None], log_prevalence)[:, 0]
+    return _marginal(predictive_of, ~np.isnan(row)).scores(row[None], log_prevalence)[:, 0]
+
+
+def _marginal(predictive_of: Callable[[Array | None], Predictive], observed: Array) -> AnyPredictive:
+    return predictive_of(None if observed.all() else observed) if observed.any() else NothingObserved()
+
+
+def _run(work: Callable[..., None], predictive: AnyPredictive, batches: Sequence[Array | slice], n_rows: int) -> None:
+    if len(batches) > 1 and n_rows * predictive.work_per_row > WORK_FOR_THREADS:
+        in_threads(lambda rows: work(rows, predictive), batches)
+    else:
+        for rows in batches:
+            work(rows, predictive)

@@ -79,8 +79,8 @@ class Draws:
 
     def deviances(self, distances: Array) -> Array:
         """Minus twice the log predictive density relative to `log_peaks`."""
-        widened = distances * (1 / (1 + self.mean_variance))[:, None, None]
-        return deviance(widened, self.predictive_dof[:, : distances.shape[1]], self.n_features)
+        narrowing = 1 / (1 + self.mean_variance[:, None, None]).astype(distances.dtype)
+        return deviance(distances, self.predictive_dof[:, : distances.shape[1]], self.n_features, narrowing)
 
     def rows_from_uniforms(self, k: int, uniforms: Array) -> Array:
         """Coordinates from the predictive of class `k`. The last uniform picks the draw."""

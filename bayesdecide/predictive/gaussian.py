@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
-from scipy.linalg import lapack
 from scipy.special import chdtrc, ndtri
 
-from bayesdecide.arrays import BLOCK_CELLS, Array, diagonal, softmax
+from bayesdecide.arrays import BLOCK_CELLS, Array, diagonal, invert_lower, softmax
 from bayesdecide.predictive import Assessment
 
 
@@ -31,7 +31,11 @@ class Gaussians:
 
     @property
     def block_rows(self) -> int:
-        return max(256, BLOCK_CELLS // (len(self.means) if self.is_shared else self.means.size))
+        return BLOCK_CELLS // len(self.means) if self.is_shared else max(512, BLOCK_CELLS // 4 // self.means.size)
+
+    @property
+    def work_per_row(self) -> int:
+        return 0 if self.is_shared else self.means.size * (self.means.shape[1] + 16)
 
     @cached_property
     def log_dets(self) -> Array:
@@ -40,7 +44,7 @@ class Gaussians:
     @cached_property
     def whiteners(self) -> Array:
         """Matrices that turn a class's offsets, as columns, into independent standard normals."""
-        return np.array([lapack.dtrtri(root)[0].T for root in self.roots])
+        return invert_lower(self.roots.mT)
 
     @cached_property
     def _white_means(self) -> Array:
@@ -52,18 +56,29 @@ class Gaussians:
         slopes = self._white_means[:, :, 0] @ self.whiteners[0]
         return slopes, -(slopes * (self.means + self.means[0])).sum(axis=1) / 2
 
+    @cached_property
+    def _panels(self) -> list[Array]:
+        """The whiteners of all classes in bands of rows, each without its zeros, led by a column for the mean."""
+        p = self.means.shape[1]
+        full = np.concatenate([-self.whiteners @ self.means[:, :, None], self.whiteners], axis=2)
+        edges = np.linspace(0, p, min(max(p // 16, 1), 4) + 1).astype(int)
+        return [full[:, start:stop, : stop + 1].reshape(-1, stop + 1) for start, stop in pairwise(edges)]
+
     def marginal(self, observed: Array) -> Gaussians:
         return Gaussians(self.means[:, observed], np.linalg.qr(self.roots[:, :, observed], mode="r"), observed)
 
     def distances(self, values: Array) -> Array:
         """Squared Mahalanobis distances, as (class, row)."""
-        offsets = (values[:, self.observed] - self.means[0]).T
         if self.is_shared:
-            white = self.whiteners[0] @ offsets
+            white = self.whiteners[0] @ (values[:, self.observed] - self.means[0]).T
             return np.array([((white - mean) ** 2).sum(axis=0) for mean in self._white_means])
-        white = (self.whiteners.reshape(-1, len(offsets)) @ offsets).reshape(len(self.means), *offsets.shape)
-        white -= self._white_means
-        return np.einsum("kpn,kpn->kn", white, white)
+        with_ones = np.empty((self.means.shape[1] + 1, len(values)))
+        with_ones[0], with_ones[1:] = 1, values[:, self.observed].T
+        distances = np.zeros((len(self.means), len(values)))
+        for panel in self._panels:
+            white = (panel @ with_ones[: panel.shape[1]]).reshape(len(self.means), -1, len(values))
+            distances += np.einsum("kpn,kpn->kn", white, white)
+        return distances
 
     def scores(self, values: Array, log_prevalence: Array) -> Array:
         if not self.is_shared:

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import fdtrc
 
-from bayesdecide.arrays import Array, log_sum_exp, softmax
+from bayesdecide.arrays import Array, blocks, log_sum_exp, softmax
 from bayesdecide.predictive import Assessment
 from bayesdecide.predictive.averaging import Estimate, average_densities
 from bayesdecide.predictive.draws import Draws
@@ -18,9 +18,11 @@ from bayesdecide.predictive.replicates import Replicator
 from bayesdecide.predictive.student import combined_dof
 from bayesdecide.preparation.space import Space
 
-N_REPLICATES = 480
-# Every row meets an eighth of the draws. One whose error is then above this, scaled to 500 draws, meets all.
-FIRST_PASS_SHARE, FIRST_PASS_ERROR, FEWEST_FIRST_DRAWS = 8, 0.003, 32
+N_REPLICATES = 240
+# Every row first meets an eighth of the draws. While its error is too large it meets a third, and then all.
+PASS_DIVISORS, FEWEST_FIRST_DRAWS = (8, 3, 1), 32
+# The error that is accepted from a fit of 4000 draws. More draws tighten it in step.
+ACCEPTED_ERROR = 0.003
 
 
 @dataclass(frozen=True)
@@ -31,9 +33,12 @@ class Part:
     space: Space
     draws: Draws
 
+    def draws_in_pass(self, divisor: int) -> int:
+        return min(self.draws.n_draws, max(self.draws.n_draws // divisor, FEWEST_FIRST_DRAWS))
+
     @property
     def first_draws(self) -> int:
-        return min(self.draws.n_draws, max(self.draws.n_draws // FIRST_PASS_SHARE, FEWEST_FIRST_DRAWS))
+        return self.draws_in_pass(PASS_DIVISORS[0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +55,12 @@ class Mixture:
         n_classes, _, size = draws.locations.shape
         products = size**2 // 16 if draws.n_draws > 1 else space.n_features // 4
         cells = max(n_classes * max(N_REPLICATES // 8, *(part.first_draws for part in self.parts)), products)
-        return max(16, 2**17 // cells)
+        return max(16, 2**18 // cells)
+
+    @property
+    def work_per_row(self) -> int:
+        n_classes, _, size = self.parts[0].draws.locations.shape
+        return n_classes * (size**2 + 100) * sum(part.first_draws for part in self.parts)
 
     def marginal(self, observed: Array) -> Mixture:
         holes = np.flatnonzero(~observed)
@@ -70,12 +80,12 @@ class Mixture:
         return points
 
     def scores(self, values: Array, log_prevalence: Array) -> Array:
-        first = [estimate for _, estimate in self._estimates(values, log_prevalence, all_draws=False)]
+        first = [estimate for _, estimate in self._estimates(values, log_prevalence, PASS_DIVISORS[0])]
         return self._refine(values, log_prevalence, first)[0]
 
     def assess(self, values: Array, log_prevalence: Array, counts: Array | None) -> Assessment:
         first, replicates, spreads = [], [], []
-        passes = self._estimates(values, log_prevalence, all_draws=False)
+        passes = self._estimates(values, log_prevalence, PASS_DIVISORS[0])
         for replicate, (distances, estimate) in zip(self._replicators, passes, strict=True):
             first.append(estimate)
             replicates.append(replicate(distances, np.exp(estimate.log_proba), log_prevalence, counts))
@@ -110,10 +120,10 @@ class Mixture:
         rng = np.random.default_rng(self.seed)
         return [Replicator(part.draws, round(N_REPLICATES * part.weight), rng) for part in self.parts]
 
-    def _estimates(self, values: Array, log_prevalence: Array, all_draws: bool) -> Iterator[tuple[Array, Estimate]]:
+    def _estimates(self, values: Array, log_prevalence: Array, divisor: int) -> Iterator[tuple[Array, Estimate]]:
         points = self.project(values)
         for part in self.parts:
-            draws, n_draws = part.draws, part.draws.n_draws if all_draws else part.first_draws
+            draws, n_draws = part.draws, part.draws_in_pass(divisor)
             distances = draws.distances(points[part.space], n_draws)
             yield (
                 distances,
@@ -122,12 +132,15 @@ class Mixture:
 
     def _refine(self, values: Array, log_prevalence: Array, first: Sequence[Estimate]) -> tuple[Array, Array]:
         log_proba, error = self.combine(first)
-        n_first = sum(part.first_draws for part in self.parts)
-        unsure = np.flatnonzero(error > FIRST_PASS_ERROR * np.sqrt(500 / n_first))
-        step = max(16, self.block_rows // 4)
-        for rows in np.split(unsure, np.arange(step, len(unsure), step)) if len(unsure) else []:
-            passes = self._estimates(values[rows], log_prevalence, all_draws=True)
-            log_proba[:, rows], error[rows] = self.combine([estimate for _, estimate in passes])
+        accepted = ACCEPTED_ERROR * np.sqrt(4000 / sum(part.draws.n_draws for part in self.parts))
+        for divisor in PASS_DIVISORS[1:]:
+            # A row skips a pass that is unlikely to be enough.
+            hopeful = (error < 0.9 * accepted * np.sqrt(PASS_DIVISORS[0] / divisor)) | (divisor == 1)
+            unsure = np.flatnonzero((error > accepted) & hopeful)
+            for block in blocks(len(unsure), 1, max(16, self.block_rows * divisor // 4)):
+                rows = unsure[block]
+                passes = self._estimates(values[rows], log_prevalence, divisor)
+                log_proba[:, rows], error[rows] = self.combine([estimate for _, estimate in passes])
         return log_proba, error
 
     def _typicality(self, spreads: Sequence[tuple[Array, Array]]) -> Array:

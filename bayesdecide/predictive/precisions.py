@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
-from scipy.linalg import lapack
 
 from bayesdecide.arrays import Array, diagonal, invert_lower
 
@@ -73,7 +72,7 @@ class Precisions:
     @classmethod
     def from_roots(cls, roots: Array) -> Precisions:
         """A single draw, from an upper-triangular covariance root per group."""
-        whiteners = np.array([lapack.dtrtri(root)[0].T for root in roots])
+        whiteners = invert_lower(roots.mT)
         log_dets = -2 * np.log(np.abs(diagonal(roots))).sum(axis=-1, keepdims=True)
         return cls(pack(whiteners.mT @ whiteners)[:, None], log_dets, whiteners)
 

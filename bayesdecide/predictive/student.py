@@ -19,11 +19,11 @@ def log_constant(dof: Array, p: int) -> Array:
     return gammaln(p / 2) - betaln(dof / 2, p / 2) - p / 2 * np.log(np.pi * dof)
 
 
-def deviance(distances: Array, dof: Array, p: int) -> Array:
-    """Minus twice the log density at these squared distances, relative to the centre. A new array."""
+def deviance(distances: Array, dof: Array, p: int, scale: Array | float = 1.0) -> Array:
+    """Minus twice the log density at the squared distances times `scale`, relative to the centre."""
     if np.min(dof) >= GAUSSIAN_DOF / 2:
-        return distances.copy()
-    result = distances * (1 / dof)
+        return distances * scale
+    result = distances * (scale / dof).astype(distances.dtype)
     np.log1p(result, out=result)
-    result *= dof + p
+    result *= (dof + p).astype(distances.dtype)
     return result

@@ -10,7 +10,7 @@ import numpy as np
 
 from bayesdecide.arrays import Array
 from bayesdecide.messages import TooLittleDataError, listed, quoted
-from bayesdecide.moments import Moments, compact, safe_cholesky
+from bayesdecide.moments import compact, safe_cholesky
 from bayesdecide.preparation.rows import Summary
 
 # A relation that holds to this share of the columns' spread is exact but for rounding (float32's too).
@@ -107,44 +107,35 @@ def _find_relations(summary: Summary, columns: Array) -> list[Relation]:
         return []
     if rest.n_distinct:
         moments = moments.merged(rest.complete)
-    factor, scale = _balanced_total_factor(moments)
+    factor = moments.total_factor()
+    scale = np.linalg.norm(factor, axis=0)
+    factor /= np.where(scale > 0, scale, 1)
     varying = np.flatnonzero(scale > 0)
     found = _copies(factor, varying)
     distinct = np.setdiff1d(varying, [involved[0] for involved, _ in found])
     # With no more distinct rows than columns, any column is a function of the others, by chance.
     if n_distinct > len(distinct) > 1:
         found += _combinations(factor, distinct)
-    mean = moments.grand_mean
-    return [
-        Relation(columns[used].tolist(), (weights / scale[used]).tolist(), float(weights / scale[used] @ mean[used]))
-        for used, weights in found
-    ]
+    mean, relations = moments.grand_mean, []
+    for used, standard_weights in found:
+        weights = standard_weights / scale[used]
+        if all(_holds_within(part[:, used], weights) for part in moments.factors):
+            relations.append(Relation(columns[used].tolist(), weights.tolist(), float(weights @ mean[used])))
+    return relations
 
 
-def _balanced_total_factor(moments: Moments) -> tuple[Array, Array]:
-    """The total factor with columns of length 1, and their former lengths.
-
-    A class with a gross outlier is scaled down, or it would make all columns look alike.
-    """
-    parts = [*moments.factors, moments.between_factor()]
-    lengths = np.array([np.linalg.norm(part, axis=0) for part in parts])
-    usual = np.where(lengths > 1e-12 * lengths.max(axis=0), lengths, np.inf).min(axis=0)
-    excess = np.maximum((lengths / usual).max(axis=1) / 100, 1)
-    factor = np.concatenate([part / size for part, size in zip(parts, excess, strict=True)])
-    scale = np.linalg.norm(factor, axis=0)
-    return factor / np.where(scale > 0, scale, 1), scale
+def _holds_within(factor: Array, weights: Array) -> bool:
+    """A gross outlier makes all columns look alike, but not in the other classes."""
+    return bool(np.linalg.norm(factor @ weights) <= 1e-3 * np.linalg.norm(factor * weights))
 
 
 def _copies(factor: Array, columns: Array) -> list[tuple[Array, Array]]:
-    """Columns that repeat an earlier one up to units. Sorting by a projection avoids comparing all pairs."""
-    direction = np.cos(np.arange(len(factor)) ** 2)
-    keys = np.abs(direction @ factor)[columns] / np.linalg.norm(direction)
-    order = np.argsort(keys)
-    starts = np.flatnonzero(np.diff(keys[order], prepend=-1) > REDUNDANT_BELOW)
-    ends = np.append(starts[1:], len(order))
+    """Columns that repeat an earlier one up to units. Grouping by a few projections avoids comparing all pairs."""
+    directions = np.cos(np.arange(4 * len(factor)) ** 2).reshape(4, -1)
+    keys = np.floor(np.abs(directions @ factor)[:, columns] * 300 + 0.5).T
+    _, groups, sizes = np.unique(keys, axis=0, return_inverse=True, return_counts=True)
     found = []
-    for start, end in zip(starts[ends - starts > 1], ends[ends - starts > 1], strict=True):
-        group = np.sort(columns[order[start:end]])
+    for group in np.split(columns[np.argsort(groups.ravel(), kind="stable")], sizes.cumsum()[:-1]):
         while len(group) > 1:
             first, group = group[0], group[1:]
             signs = np.sign(factor[:, first] @ factor[:, group])

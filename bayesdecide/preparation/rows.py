@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayesdecide.arrays import Array, blocks
+from bayesdecide.arrays import Array, blocks, sum_of_squares
 from bayesdecide.moments import Moments
 
 
@@ -37,8 +37,7 @@ class Rows:
 
     def complete(self) -> Rows:
         """The rows without holes."""
-        cells = self.values.ravel(order="K")
-        return self.take(~np.isnan(self.values).any(axis=1)) if np.isnan(cells @ cells) else self
+        return self.take(~np.isnan(self.values).any(axis=1)) if np.isnan(sum_of_squares(self.values)) else self
 
     def with_values(self, values: Array) -> Rows:
         return replace(self, values=values)
@@ -119,18 +118,18 @@ def patterns(values: Array) -> Iterator[tuple[Array, Array]]:
 def capped_sample(rows: Rows, per_class: int) -> Rows:
     """About `per_class` complete rows of each class, or all of a smaller class.
 
-    Rows are taken evenly along their distance from the class mean, so the choice depends neither on
+    Rows are taken evenly along their distance from the mean, so the choice depends neither on
     the order of rows and columns nor on units.
     """
     counts = rows.counts
     if counts.max() <= per_class:
         return rows
-    chosen, weights = [], []
+    chosen, weights, spreads = [], [], _spread_from_mean(rows.values, rows.frequencies)
     for k, count in enumerate(counts):
         members = np.flatnonzero(rows.codes == k)
         frequencies = np.ones(len(members)) if rows.weights is None else rows.weights[members]
         if count > per_class:
-            order = np.argsort(_spread_from_mean(rows.values, members, frequencies))
+            order = np.argsort(spreads[members])
             marks = (np.arange(per_class) + np.pi / 6) * count / per_class  # Never on a row's edge.
             hits, frequencies = np.unique(frequencies[order].cumsum().searchsorted(marks), return_counts=True)
             members = members[order[hits]]
@@ -139,16 +138,16 @@ def capped_sample(rows: Rows, per_class: int) -> Rows:
     return replace(rows.take(np.concatenate(chosen)), weights=np.concatenate(weights).astype(float))
 
 
-def _spread_from_mean(values: Array, members: Array, frequencies: Array) -> Array:
-    origin, total = values[members[0]], frequencies.sum()
-    parts = list(blocks(len(members), values.shape[1]))
+def _spread_from_mean(values: Array, frequencies: Array) -> Array:
+    # Offsets from one row are exactly 0 in a constant column.
+    parts, total, origin = list(blocks(*values.shape, 2**15)), frequencies.sum(), values[0]
     first = second = np.zeros(values.shape[1])
     for part in parts:
-        offsets = values[members[part]] - origin
+        offsets = values[part] - origin
         first, second = first + frequencies[part] @ offsets, second + frequencies[part] @ offsets**2
-    variance = second / total - (first / total) ** 2
+    mean, variance = origin + first / total, second / total - (first / total) ** 2
     precision = np.divide(1, variance, out=np.zeros_like(variance), where=variance > 0)
-    return np.concatenate([(values[members[part]] - (origin + first / total)) ** 2 @ precision for part in parts])
+    return np.concatenate([(values[part] - mean) ** 2 @ precision for part in parts])
 
 
 def _count_distinct(values: Array, enough: int) -> int:

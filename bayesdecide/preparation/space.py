@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.linalg import qr
 
 from bayesdecide.arrays import Array
 from bayesdecide.moments import Moments
@@ -67,7 +66,7 @@ class Space:
     @cached_property
     def _basis(self) -> Array:
         standard = self.source.rescaled(self.centre, self.scale)
-        return qr(np.concatenate([*standard.factors, standard.means]).T, mode="economic", check_finite=False)[0]
+        return np.linalg.qr(np.concatenate([*standard.factors, standard.means]).T).Q
 
     @cached_property
     def moments(self) -> Moments:

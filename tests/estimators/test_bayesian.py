@@ -136,7 +136,8 @@ def test_an_interrupt_leaves_no_half_fitted_model(iris, monkeypatch, refit):
 def test_pymc_is_imported_only_to_compile(iris):
     BayesianDiscriminant("shared", draws=200, random_state=0).fit(*iris)
     script = (
-        "import sys, numpy as np, bayesdecide as bd; X, y = np.random.default_rng(0).normal(size=(30, 7)), [0, 1] * 15\n"
+        "import sys, numpy as np, bayesdecide as bd\n"
+        "X, y = np.random.default_rng(0).normal(size=(30, 7)), [0, 1] * 15\n"
         "bd.ConjugateDiscriminant().fit(X, y).decide(X); assert 'nutpie' not in sys.modules\n"
         "bd.BayesianDiscriminant('shared', random_state=0).fit(X, y).decide(X); assert 'pymc' not in sys.modules"
     )

@@ -88,6 +88,13 @@ def test_the_span_of_a_wide_table_loses_nothing(monkeypatch):
     assert (reduced[0][30:60].argmax(axis=1) == y[30:]).mean() > 0.5
 
 
+@pytest.mark.filterwarnings("ignore::bayesdecide.DataWarning")
+def test_of_a_wide_table_only_true_copies_are_left_out():
+    X = np.random.default_rng(0).normal(size=(20, 20_000))
+    X[:, -1] = 3 - 2 * X[:, 7]
+    assert len(ConjugateDiscriminant().fit(X, np.arange(20) % 2).features_) == 19_999
+
+
 def test_the_data_ask_for_tails_and_transform_only_where_they_need_them():
     rng, y = np.random.default_rng(0), np.arange(600) % 2
     normal = rng.normal(size=(600, 4)) + y[:, None]

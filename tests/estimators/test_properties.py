@@ -94,8 +94,8 @@ def test_error_rates_are_those_of_rows_drawn_from_the_model(iris, make):
 
 
 def test_the_posterior_of_the_risk_is_centred_on_the_expected_cost_and_narrows(iris):
-    X, y = iris[0].iloc[50:, :2], iris[1][50:]
-    small, large = (ConjugateDiscriminant(costs=[1, 3]).fit(X[::step], y[::step]) for step in (12, 1))
+    X, y = iris[0].iloc[50:, 1:3], iris[1][50:]
+    small, large = (ConjugateDiscriminant(costs=[1, 3]).fit(X[::step], y[::step]) for step in (6, 1))
     risks = [model.error_rate_draws()["risk"] for model in (small, large)]
     assert risks[1].mean() == pytest.approx(large.expected_cost(), abs=0.015)
     assert risks[1].std() < 0.7 * risks[0].std()

@@ -84,7 +84,7 @@ def _copy_callback() -> Any:
 
 def _fingerprint() -> str:
     versions = [version(name) for name in ("pymc", "pytensor", "numpy", "scipy")]
-    source = Path(__file__).with_name("model.py").read_bytes()
+    source = b"".join(Path(__file__).with_name(name).read_bytes() for name in ("model.py", "linear_algebra.py"))
     return hashlib.sha256(source + repr((versions, DATA_RANKS)).encode()).hexdigest()[:16]
 
 
@@ -118,4 +118,11 @@ def _compile_density(partial: bool) -> Callable[..., Any]:
     ]
     names = {"carray": numba.carray, "pointer": address_as_void_pointer, "double": np.float64}
     call = f"lambda point, table, partial: density(point, {', '.join(views)})"
-    return eval(call, names | {"density": function.vm.jit_fn, "__name__": __name__})
+    return eval(
+        call,
+        names
+        | {
+            "density": function.vm.jit_fn,
+            "__name__": __name__,
+        },
+    )

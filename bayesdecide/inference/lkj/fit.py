@@ -35,12 +35,17 @@ def eta_of(setting: Setting, prior: Prior, space: Space) -> float:
     if prior.eta is not None:
         return prior.eta
     p, n = space.n_features, space.source.counts.sum()
-    return 1 + setting.ridge / 2 + p * p / (4 * (p + n))
+    return 1 + _ridge(setting, space) / 2 + p * p / (4 * (p + n))
 
 
-def pooling_of(setting: Setting, prior: Prior) -> float:
+def pooling_of(setting: Setting, prior: Prior, space: Space) -> float:
     """Under partial pooling the ridge reaches a class only through the common covariance."""
-    return setting.pooling if prior.pooling is not None else setting.pooling + setting.ridge + 1
+    return setting.pooling if prior.pooling is not None else setting.pooling + _ridge(setting, space) + 1
+
+
+def _ridge(setting: Setting, space: Space) -> float:
+    """Under an LKJ prior all weak ridges come to the same, so they are made equal and can share a run."""
+    return max(setting.ridge, 0.1 * space.n_features)
 
 
 def _evidence(space: Space, setting: Setting, prior: Prior) -> tuple[Array, Array]:
@@ -70,7 +75,7 @@ def _problems(space: Space, setting: Setting, prior: Prior, separate: bool) -> l
         return [problem(scatters[[k]], counts[[k]]) for k in range(len(counts))]
     if np.isinf(setting.pooling):
         return [problem(scatters.sum(axis=0)[None], counts.sum()[None])]
-    return [problem(scatters, counts, pooling_of(setting, prior))]
+    return [problem(scatters, counts, pooling_of(setting, prior, space))]
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,8 +102,9 @@ class LKJFit(AveragedFit):
         """Share the draws among the settings. Those with the same posterior split one run."""
         shares, groups = np.maximum(shares_of(settings, draws), 4), dict[object, list[int]]()
         for index, setting in enumerate(settings):
+            ridge = _ridge(setting, spaces[setting.view])
             conflict = None if prior.mean is None else setting.mean_weight
-            groups.setdefault((setting.view, setting.ridge, setting.pooling, conflict), []).append(index)
+            groups.setdefault((setting.view, ridge, setting.pooling, conflict), []).append(index)
         firsts = [settings[members[0]] for members in groups.values()]
         jobs = [
             Job(_problems(spaces[setting.view], setting, prior, separate), int(shares[members].sum()))
@@ -120,7 +126,7 @@ class LKJFit(AveragedFit):
             return Precisions.from_covariances(sampled), np.full(space.source.n_classes, np.inf)
         # Given the common covariance, each class's own is inverse Wishart, and a new row Student-t.
         scatters, counts = _evidence(space, setting, self.prior)
-        pooling = pooling_of(setting, self.prior)
+        pooling = pooling_of(setting, self.prior, space)
         dof = pooling + counts + 2
         return Precisions.from_covariances((pooling * sampled + scatters[:, None]) / dof[:, None, None, None]), dof
 

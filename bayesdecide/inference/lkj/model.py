@@ -5,15 +5,13 @@ only scatter matrices. Every size comes from the data, so one compiled function 
 `coordinates.py` explains the parameterisation; `models/` holds the same models written plainly.
 """
 
-from typing import Any
-
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pytensor.compile.builders import OpFromGraph
 from pytensor.tensor import TensorVariable
 
 from bayesdecide.inference.lkj.coordinates import DATA_RANKS
+from bayesdecide.inference.lkj.linear_algebra import log_determinants, product, solve_lower
 
 
 def build_model(partial: bool) -> pm.Model:
@@ -27,7 +25,7 @@ def build_model(partial: bool) -> pm.Model:
 
         cells = pt.zeros(p * p)[data["cells"].astype("int64")].set(pt.join(0, pt.exp(log_diagonal), below))
         bartlett = cells.reshape((p, p))
-        root = pt.linalg.solve_triangular(bartlett, data["colouring"], lower=True) * pt.exp(stretch)
+        root = solve_lower(bartlett, data["colouring"]) * pt.exp(stretch)
         log_sd = pt.log((root**2).sum(axis=0)) / 2  # The covariance is root.T @ root.
         log_det = 2 * (stretch - log_diagonal).sum()  # Up to a constant, as are the terms below.
 
@@ -39,29 +37,18 @@ def build_model(partial: bool) -> pm.Model:
         expected_stretch = data["stretch_share"] * (log_sd - data["log_sd_mode"])
         pm.Potential("stretch", _normal(stretch, expected_stretch, data["stretch_spread"]))
 
-        precision_root = pt.exp(-stretch)[:, None] * (data["whitening"] @ bartlett)
+        precision_root = pt.exp(-stretch)[:, None] * product(data["whitening"], bartlett)
         pm.Potential("noise_floor", -data["floor"] * (precision_root**2).sum() / 2)
         if partial:
             prior_dof = data["pooling"] + p + 1
-            sums = data["pooling"] * (root.T @ root) + data["scatters"]
-            terms = prior_dof * log_det - (prior_dof + data["counts"]) * _log_det(sums)
+            sums = data["pooling"] * product(root.T, root) + data["scatters"]
+            terms = prior_dof * log_det - (prior_dof + data["counts"]) * log_determinants(sums)
             pm.Potential("rows", terms.sum() / 2)
         else:
-            distances = ((data["scatters"][0] @ precision_root) * precision_root).sum()
+            distances = (product(data["scatters"][0], precision_root) * precision_root).sum()
             pm.Potential("rows", -(data["counts"][0] * log_det + distances) / 2)
     return model
 
 
 def _normal(value: TensorVariable, centre: TensorVariable | float, spread: TensorVariable) -> TensorVariable:
     return -(((value - centre) / spread) ** 2).sum() / 2
-
-
-def _log_det(matrices: TensorVariable) -> Any:
-    """Log determinants of positive definite matrices; differentiating through Cholesky costs far more."""
-
-    def pullback(inputs: Any, outputs: Any, cotangents: Any) -> list[TensorVariable]:
-        return [cotangents[0][:, None, None] * pt.linalg.inv(inputs[0])]
-
-    stack = matrices.type()
-    value = 2 * pt.log(pt.diagonal(pt.linalg.cholesky(stack), axis1=1, axis2=2)).sum(axis=1)
-    return OpFromGraph([stack], [value], pullback=pullback, inline=True)(matrices)

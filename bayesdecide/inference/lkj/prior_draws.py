@@ -19,7 +19,7 @@ def prior_populations(
     roots = bartlett(np.full((size, n_classes if separate else 1), 2 * eta_of(setting, prior, space) + p - 1), p, rng)
     sd = np.exp(prior.sd_spread * rng.standard_normal((*roots.shape[:-1], 1)))
     roots *= sd / np.linalg.norm(roots, axis=-1, keepdims=True)
-    if not separate and np.isfinite(pooling := pooling_of(setting, prior)):
+    if not separate and np.isfinite(pooling := pooling_of(setting, prior, space)):
         roots = (
             np.sqrt(pooling) * roots @ invert_lower(bartlett(np.full((size, n_classes), pooling + p + 1), p, rng)).mT
         )

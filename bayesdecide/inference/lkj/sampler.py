@@ -4,20 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from bayesdecide.arrays import Array
 from bayesdecide.inference.lkj.coordinates import Coordinates, CovarianceProblem
 from bayesdecide.inference.lkj.diagnostics import Diagnostics
 from bayesdecide.predictive.precisions import pack, unpack
 from bayesdecide.progress import Progress
+from bayesdecide.threads import single_threaded_blas
 
 # Tuning steps and target acceptance rate; a run that diverges moves to the next pair.
-CARE = [(75, 0.8), (200, 0.92), (400, 0.99)]
+CARE = [(50, 0.78), (200, 0.92), (400, 0.99)]
 # Chains that have not mixed run this many times as long, thinned where that would hold many draws.
 LENGTHS, MOST_DRAWS_KEPT = (1, 2, 4, 8), 1000
 
@@ -49,7 +48,7 @@ def sample_jobs(
         density_callback(partial)
     rng, n_draws = np.random.default_rng(seed), sum(job.n_draws for job in jobs)
     # Chains already fill the cores, and the matrices are small.
-    with _thread_pools().limit(limits=1, user_api="blas"):
+    with single_threaded_blas():
         for length in LENGTHS:
             growth = min(length, max(1, MOST_DRAWS_KEPT // n_draws))
             progress.start("Sampling" if length == 1 else "Sampling further", n_draws * len(jobs[0].problems))
@@ -58,11 +57,6 @@ def sample_jobs(
             if diagnostics.has_mixed or not extend:
                 break
     return runs, diagnostics
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
 
 
 def _run_job(job: Job, chains: int, growth: int, thinning: int, rng: np.random.Generator, progress: Progress) -> Run:

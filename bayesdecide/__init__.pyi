@@ -1,0 +1,33 @@
+from .decision import CostMatrix as CostMatrix
+from .decision import adjusted_prevalence as adjusted_prevalence
+from .decision import decide as decide
+from .decision import threshold as threshold
+from .error_rates import lda_error_rates as lda_error_rates
+from .estimators import BayesianDiscriminant as BayesianDiscriminant
+from .estimators import ConjugateDiscriminant as ConjugateDiscriminant
+from .estimators import CustomDiscriminant as CustomDiscriminant
+from .estimators import PluginDiscriminant as PluginDiscriminant
+from .estimators import Prior as Prior
+from .estimators import load as load
+from .evaluation import Comparison as Comparison
+from .evaluation import Evaluation as Evaluation
+from .evaluation import GaussianPopulation as GaussianPopulation
+from .evaluation import Study as Study
+from .evaluation import box_m as box_m
+from .evaluation import coefficients as coefficients
+from .evaluation import compare as compare
+from .evaluation import cost_scorer as cost_scorer
+from .evaluation import estimate_prevalence as estimate_prevalence
+from .evaluation import evaluate as evaluate
+from .evaluation import evaluate_proba as evaluate_proba
+from .evaluation import feature_importance as feature_importance
+from .evaluation import mahalanobis_distances as mahalanobis_distances
+from .evaluation import predictive_check as predictive_check
+from .evaluation import study as study
+from .evaluation import wilks_lambda as wilks_lambda
+from .messages import DataWarning as DataWarning
+from .messages import SamplingWarning as SamplingWarning
+from .report import write_report as write_report
+from .tables import read_table as read_table
+
+__version__: str
