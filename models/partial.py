@@ -21,7 +21,11 @@ def partial_model(
     sd = X.std(axis=0) if sd is None else sd
     with pm.Model() as model:
         scale = pm.LogNormal.dist(np.log(sd), sd_spread, shape=p)
-        common, _, _ = pm.LKJCholeskyCov("packed", n=p, eta=eta, sd_dist=scale, store_in_trace=False)
+        if p > 1:
+            packed = pm.LKJCholeskyCov("packed", n=p, eta=eta, sd_dist=scale, compute_corr=False)
+        else:  # LKJCholeskyCov needs two features.
+            packed = model.register_rv(scale, "packed")
+        common = pm.expand_packed_triangular(p, packed)
         for k in range(codes.max() + 1):
             # An inverse-Wishart covariance whose mean is the common one, by Bartlett's decomposition.
             squares = pm.ChiSquared(f"diagonal_{k}", pooling + 2 + np.arange(p))

@@ -20,7 +20,11 @@ def separate_model(
     with pm.Model() as model:
         for k in range(codes.max() + 1):  # LKJCholeskyCov takes one matrix at a time.
             scale = pm.LogNormal.dist(np.log(sd), sd_spread, shape=p)
-            chol, _, _ = pm.LKJCholeskyCov(f"packed_{k}", n=p, eta=eta, sd_dist=scale, store_in_trace=False)
+            if p > 1:
+                packed = pm.LKJCholeskyCov(f"packed_{k}", n=p, eta=eta, sd_dist=scale, compute_corr=False)
+            else:  # LKJCholeskyCov needs two features.
+                packed = model.register_rv(scale, f"packed_{k}")
+            chol = pm.expand_packed_triangular(p, packed)
             covariances.append(chol @ chol.T)
             means.append(pm.MvNormal(f"mu_{k}", mean, chol=chol / np.sqrt(mean_weight)))
             pm.MvNormal(f"x_{k}", means[k], chol=chol, observed=X[codes == k])

@@ -19,7 +19,11 @@ def shared_model(
     sd = X.std(axis=0) if sd is None else sd
     with pm.Model() as model:
         scale = pm.LogNormal.dist(np.log(sd), sd_spread, shape=p)
-        chol, _, _ = pm.LKJCholeskyCov("packed", n=p, eta=eta, sd_dist=scale, store_in_trace=False)
+        if p > 1:
+            packed = pm.LKJCholeskyCov("packed", n=p, eta=eta, sd_dist=scale, compute_corr=False)
+        else:  # LKJCholeskyCov needs two features.
+            packed = model.register_rv(scale, "packed")
+        chol = pm.expand_packed_triangular(p, packed)
         pm.Deterministic("cov", chol @ chol.T)
         mu = pm.MvNormal("mu", mean, chol=chol / np.sqrt(mean_weight), shape=(n_classes, p))
         pm.MvNormal("x", mu[codes], chol=chol, observed=X)

@@ -10,7 +10,11 @@ def student_t_model(X: np.ndarray, codes: np.ndarray) -> pm.Model:
     with pm.Model() as model:
         nu = pm.Gamma("nu", alpha=2, beta=0.1)
         scale = pm.LogNormal.dist(np.log(X.std(axis=0)), 1, shape=p)
-        chol, _, _ = pm.LKJCholeskyCov("packed", n=p, eta=2, sd_dist=scale, store_in_trace=False)
+        if p > 1:
+            packed = pm.LKJCholeskyCov("packed", n=p, eta=2, sd_dist=scale, compute_corr=False)
+        else:  # LKJCholeskyCov needs two features.
+            packed = model.register_rv(scale, "packed")
+        chol = pm.expand_packed_triangular(p, packed)
         pm.Deterministic("cov", chol @ chol.T)
         mu = pm.Normal("mu", X.mean(axis=0), 3 * X.std(axis=0), shape=(n_classes, p))
         pm.MvStudentT("x", nu, mu=mu[codes], chol=chol, observed=X)

@@ -13,15 +13,15 @@ import numpy as np
 from bayesdecide.arrays import Array, log_softmax, softmax
 
 EFFECTIVE_SHARE = 0.4
-ENOUGH_EFFECTIVE_DRAWS = 1600
+ENOUGH_EFFECTIVE_DRAWS = 800
 BATCH_DRAWS, FEWEST_BATCHES, MOST_BATCHES = 32, 4, 32
 # Keeps the gamma's mean positive for a row at the very centre of a class.
 DEVIANCE_OFFSET = 1.0
 # A row's classes have much the same gamma shape, and small gaps between the estimates are mostly noise.
 # Gaps in the log below about SHAPE_NOISE / sqrt(draws) lose this share of their size.
-SHAPE_POOLING, SHAPE_NOISE = 0.85, 7.0
-# Any power is valid, and with a common one the errors of the classes cancel.
-POWER_GAP = 0.6
+SHAPE_POOLING, SHAPE_NOISE = 0.85, 14.0
+# Classes further apart than this, in the log of their shape or power, truly differ.
+LOG_GAP = 0.6
 
 
 @dataclass(frozen=True)
@@ -47,9 +47,10 @@ def average_densities(
     centre = deviances.mean(axis=1, keepdims=True)
     deviances -= centre
     needed = min(EFFECTIVE_SHARE * n_draws, ENOUGH_EFFECTIVE_DRAWS)
-    power = tempering_power(deviances, np.log(n_draws / needed))
+    power = tempering_power(deviances, centre, needed / n_draws)
     rivals = softmax(power.min(axis=0) * (level - centre / 2), axis=0)
-    power = _drawn_together(power, rivals, 1.0, POWER_GAP)
+    # Any power is valid, and with a common one the errors of the classes cancel.
+    power = _drawn_together(power, rivals, 1.0, LOG_GAP)
 
     # Consecutive draws form batches, so that the jackknife below allows for their autocorrelation.
     n_batches = min(max(n_draws // BATCH_DRAWS, FEWEST_BATCHES), MOST_BATCHES, n_draws)
@@ -67,17 +68,24 @@ def average_densities(
 
     mean += centre
     positive_mean = np.maximum(mean, 0) + DEVIANCE_OFFSET
-    shape = _drawn_together(positive_mean**2 / variance, rivals, SHAPE_POOLING, SHAPE_NOISE / np.sqrt(n_draws))
+    shape = _drawn_together(
+        positive_mean**2 / variance, rivals, SHAPE_POOLING, min(SHAPE_NOISE / np.sqrt(n_draws), LOG_GAP)
+    )
     rest = (1 - power) / 2
     remainder = rest * (positive_mean - mean) - shape * np.log1p(rest * positive_mean / shape)
     scores = np.log(mass) + remainder + (level - power * centre / 2 + log_prevalence[:, None, None])
     return Estimate(log_softmax(scores[:, 0], axis=0), (n_batches - 1) * softmax(scores[:, 1:], axis=0).var(axis=1))
 
 
-def tempering_power(deviances: Array, log_weight_variance: float) -> Array:
-    """The largest power of the density, up to 1, whose log has at most this variance. Takes centred deviances."""
-    variance = np.einsum("kdn,kdn->kn", deviances, deviances) / deviances.shape[1]
-    return np.sqrt(4 * log_weight_variance / np.maximum(variance, 4 * log_weight_variance))[:, None]
+def tempering_power(deviations: Array, mean: Array, effective_share: float) -> Array:
+    """The largest power of the density, up to 1, that keeps this share of the draws effective.
+
+    The deviance, given as its mean and the deviations from it, is taken to follow a gamma distribution.
+    """
+    variance = np.einsum("kdn,kdn->kn", deviations, deviations)[:, None] / deviations.shape[1] + 1e-12
+    mean = np.maximum(mean, 0) + DEVIANCE_OFFSET
+    excess = np.expm1(np.minimum(-np.log(effective_share) * variance / mean**2, 20))
+    return np.minimum(2 * mean / variance * (excess + np.sqrt(excess * (1 + excess))), 1)
 
 
 def _drawn_together(values: Array, weights: Array, share: float, reach: float) -> Array:

@@ -12,6 +12,8 @@ from bayesdecide.arrays import Array, bartlett, blocks, invert_lower
 from bayesdecide.predictive.precisions import Points, Precisions, unpack
 from bayesdecide.predictive.student import combined_dof, deviance, log_constant
 
+MATCHED_DRAWS = 500
+
 
 @dataclass(frozen=True, eq=False)
 class Draws:
@@ -41,6 +43,7 @@ class Draws:
     tail_dof: Array
     n_features: int
     centre_variance: Array | float = 0.0
+    marginal_of: tuple[Draws, Array] | None = None
 
     @property
     def n_draws(self) -> int:
@@ -67,9 +70,34 @@ class Draws:
         slopes = self.precisions.times(self.locations)
         return np.concatenate([-2 * slopes, (slopes * self.locations).sum(axis=-1, keepdims=True)], axis=-1)
 
+    @cached_property
+    def matched(self) -> Draws:
+        """One Student-t per class in place of all the draws; exact where covariances are inverse Wishart.
+
+        It has the predictive's mean and covariance. How far the mean precision exceeds the inverse of
+        the mean covariance gives its degrees of freedom.
+        """
+        if self.n_draws == 1:
+            return self
+        if self.marginal_of is not None:
+            whole, dimensions = self.marginal_of
+            return whole.matched.without(dimensions)
+        p, precisions = self.n_features, unpack(self.precisions.cells[:, :MATCHED_DRAWS])
+        roots = invert_lower(np.linalg.cholesky(precisions))
+        covariances = (roots.mT @ roots).mean(axis=1)
+        excess = np.maximum((precisions.mean(axis=1) * covariances).sum(axis=(1, 2)) / p - 1, 1e-9)
+        dof = 2 + (p + 1) / excess
+        centres = self.locations.mean(axis=1, keepdims=True)
+        offsets = self.locations - centres
+        scales = (covariances + offsets.mT @ offsets / offsets.shape[1]) * (1 - 2 / dof)[:, None, None]
+        matched = Precisions.from_covariances(scales[:, None])
+        tail_dof = np.median(self.tail_dof, keepdims=True)
+        return Draws(centres, matched, self.mean_variance, combined_dof(self.dof, dof), tail_dof, p)
+
     def without(self, dimensions: Array) -> Draws:
-        precisions = self.precisions.without(dimensions)
-        return replace(self, precisions=precisions, n_features=self.n_features - len(dimensions))
+        """With these dimensions integrated out."""
+        precisions, n_features = self.precisions.without(dimensions), self.n_features - len(dimensions)
+        return replace(self, precisions=precisions, n_features=n_features, marginal_of=(self, dimensions))
 
     def distances(self, points: Points, n_draws: int) -> Array:
         """Squared distances from the locations under the first draws, as (class, draw, row)."""

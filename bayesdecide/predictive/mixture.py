@@ -15,7 +15,6 @@ from bayesdecide.predictive.averaging import Estimate, average_densities
 from bayesdecide.predictive.draws import Draws
 from bayesdecide.predictive.precisions import Points
 from bayesdecide.predictive.replicates import Replicator
-from bayesdecide.predictive.student import combined_dof
 from bayesdecide.preparation.space import Space
 
 N_REPLICATES = 240
@@ -84,15 +83,14 @@ class Mixture:
         return self._refine(values, log_prevalence, first)[0]
 
     def assess(self, values: Array, log_prevalence: Array, counts: Array | None) -> Assessment:
-        first, replicates, spreads = [], [], []
+        first, replicates = [], []
         passes = self._estimates(values, log_prevalence, PASS_DIVISORS[0])
         for replicate, (distances, estimate) in zip(self._replicators, passes, strict=True):
             first.append(estimate)
             replicates.append(replicate(distances, np.exp(estimate.log_proba), log_prevalence, counts))
-            spreads.append(_distance_spread(replicate.draws, distances))
         log_proba, error = self._refine(values, log_prevalence, first)
         all_replicates = np.concatenate(replicates, axis=-1, dtype=np.float32)
-        return Assessment(softmax(log_proba, axis=0), self._typicality(spreads), error, all_replicates)
+        return Assessment(softmax(log_proba, axis=0), self._typicality(values), error, all_replicates)
 
     def combine(self, estimates: Sequence[Estimate]) -> tuple[Array, Array]:
         """Log probabilities (class, row) over all settings, and each row's largest Monte Carlo error."""
@@ -143,17 +141,16 @@ class Mixture:
                 log_proba[:, rows], error[rows] = self.combine([estimate for _, estimate in passes])
         return log_proba, error
 
-    def _typicality(self, spreads: Sequence[tuple[Array, Array]]) -> Array:
+    def _typicality(self, values: Array) -> Array:
         """The tail probability of each row's distance, in the class that is nearest over all settings."""
-        distances, dofs = (np.array(arrays) for arrays in zip(*spreads, strict=True))
+        points, matched = self.project(values), [part.draws.matched for part in self.parts]
+        distances = np.array(
+            [
+                draws.distances(points[part.space], 1)[:, 0] / (1 + draws.mean_variance[:, None])
+                for part, draws in zip(self.parts, matched, strict=True)
+            ]
+        )
+        dofs = np.minimum([draws.predictive_dof.ravel() for draws in matched], 1e7)
         nearest = np.tensordot(self.weights, np.log1p(distances), axes=1).argmin(axis=0)
-        rows, p = np.arange(len(nearest)), self.parts[0].draws.n_features
-        return np.minimum(self.weights @ fdtrc(p, dofs[:, nearest, rows], distances[:, nearest, rows] / p), 1)
-
-
-def _distance_spread(draws: Draws, distances: Array) -> tuple[Array, Array]:
-    """Mean distance over draws, and the degrees of freedom of an F distribution that allows for its spread."""
-    mean = distances.mean(axis=1) + 1e-100
-    square = np.einsum("kdn,kdn->kn", distances, distances) / distances.shape[1]
-    dof = combined_dof(draws.predictive_dof.mean(axis=1), 2 / np.maximum(square / mean**2 - 1, 1e-12))
-    return mean / (1 + draws.mean_variance[:, None]), np.minimum(dof, 1e7)
+        rows, p = np.arange(len(nearest)), matched[0].n_features
+        return np.minimum(self.weights @ fdtrc(p, dofs[:, nearest], distances[:, nearest, rows] / p), 1)

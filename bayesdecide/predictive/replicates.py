@@ -14,8 +14,8 @@ from bayesdecide.predictive.averaging import tempering_power
 from bayesdecide.predictive.draws import Draws
 from bayesdecide.predictive.student import combined_dof, deviance
 
-# Resampling is tempered past this variance of the log weights, which widens the intervals of odd rows.
-LOG_WEIGHT_VARIANCE = 2.0
+# Resampling is tempered to keep this share of the draws effective, which widens the intervals of odd rows.
+EFFECTIVE_SHARE = 0.15
 
 
 def _single(values: Array) -> Array:
@@ -81,13 +81,14 @@ class Replicator:
 
     def _resample(self, distances: Array, proba: Array) -> tuple[Array, Array]:
         """Each replicate's class and draw, as (replicate, row), by systematic resampling."""
-        n_classes, n_draws, n_rows = distances.shape
+        _, n_draws, n_rows = distances.shape
         shares = _single(proba[:, None] * self.size)
         if n_draws > 1:
             peaks = self.draws.log_peaks[:, :n_draws]
-            deviances = self.draws.deviances(distances) - _single(2 * (peaks - peaks.mean()))
-            deviances -= deviances.mean(axis=1, keepdims=True)
-            weights = np.exp(deviances * _single(-tempering_power(deviances, LOG_WEIGHT_VARIANCE) / 2))
+            deviances = self.draws.deviances(distances) - _single(2 * (peaks - peaks.mean(axis=1, keepdims=True)))
+            centre = deviances.mean(axis=1, keepdims=True)
+            deviances -= centre
+            weights = np.exp(deviances * _single(-tempering_power(deviances, centre, EFFECTIVE_SHARE) / 2))
             shares = weights * (shares / weights.sum(axis=1, keepdims=True))
         # A replicate's cell is the number of cells whose share of the replicates ends before it.
         ends = _running_sum(shares.reshape(-1, n_rows)[:-1]) + np.float32(self.offset)

@@ -140,7 +140,7 @@ def capped_sample(rows: Rows, per_class: int) -> Rows:
 
 def _spread_from_mean(values: Array, frequencies: Array) -> Array:
     # Offsets from one row are exactly 0 in a constant column.
-    parts, total, origin = list(blocks(*values.shape, 2**15)), frequencies.sum(), values[0]
+    parts, total, origin = list(blocks(len(values), values.shape[1], 2**15)), frequencies.sum(), values[0]
     first = second = np.zeros(values.shape[1])
     for part in parts:
         offsets = values[part] - origin

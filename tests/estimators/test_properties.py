@@ -81,6 +81,14 @@ def test_typicality_is_uniform_for_rows_of_the_class(make):
     assert np.quantile(typicality, [0.05, 0.5]) == pytest.approx([0.05, 0.5], abs=0.05)
 
 
+@pytest.mark.parametrize("covariance", ["shared", "partial"])
+def test_ordinary_rows_stay_typical_when_rows_are_few(make_bayesian, covariance):
+    rng, y = np.random.default_rng(0), np.arange(1012) % 2
+    X = rng.normal(size=(1012, 15)) + rng.normal(size=(1012, 1)) + 2 * y[:, None]
+    typicality = make_bayesian(covariance=covariance).fit(X[:12], y[:12]).decide(X[12:])["typicality"]
+    assert (typicality < 0.01).mean() < 0.03
+
+
 def test_error_rates_are_those_of_rows_drawn_from_the_model(iris, make):
     X, y = np.exp(iris[0].iloc[50:, :2]), iris[1][50:]
     costs = {"versicolor": {"virginica": 1, "refer": 0.4}, "virginica": {"versicolor": 3, "refer": 0.4}}

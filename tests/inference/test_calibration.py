@@ -57,7 +57,8 @@ def test_calibration(kind, covariance):
             corr = cov[..., 2, 1] / np.sqrt(cov[..., 1, 1] * cov[..., 2, 2])
             return np.stack([means[..., 0], cov[..., 0, 0], corr, np.linalg.det(cov)], axis=-1)
 
-        means, covs = model.parameter_draws(99)
+        chosen = np.random.default_rng(world).choice(800, 99, replace=False)
+        means, covs = (draws[chosen] for draws in model.parameter_draws(800))
         ranks.append((features(means[:, 0], covs[:, 0]) < features(laws[0].mean, laws[0].cov)).sum(axis=0))
 
         new, truth = np.vstack([law.rvs(N_NEW, rng) for law in laws]), np.repeat([0, 1], N_NEW)

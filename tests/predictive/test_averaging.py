@@ -48,6 +48,14 @@ def test_it_beats_the_plain_mean_and_converges_to_the_closed_form():
     assert error(40_000) < min(error(2000), 0.01)
 
 
+def test_typicality_from_draws_is_the_closed_form():
+    X, y, new = wine_sample(8, p=8)
+    exact = ConjugateDiscriminant("shared", prior="reference").fit(X, y)
+    sampled = CustomDiscriminant.from_draws(*reference_draws(X, y, 4000, np.random.default_rng(0)), [8] * 3)
+    new[::2, 3] = np.nan
+    np.testing.assert_allclose(sampled.decide(new)["typicality"], exact.decide(new)["typicality"], atol=0.04)
+
+
 def test_the_lkj_predictive_matches_path_sampling_with_few_rows():
     """log f(x) is the integral over w of the mean log density under the posterior that gives x the weight w."""
     X, y, new = wine_sample(5, p=8)
