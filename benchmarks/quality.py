@@ -16,7 +16,7 @@ from sklearn.model_selection import RepeatedStratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from bayesdecide import BayesianDiscriminant, ConjugateDiscriminant, PluginDiscriminant
+from bayesdecide import BayesianDiscriminant, ConjugateDiscriminant, PluginDiscriminant, SamplingWarning
 from bayesdecide.arrays import Array
 from benchmarks.data import REFERENCE_SETS, UNSEEN_SETS, load, small_sample
 
@@ -105,6 +105,7 @@ if __name__ == "__main__":
     parser.add_argument("--seeds", type=int, default=5)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
+    warnings.simplefilter("always", SamplingWarning)
     sets = list(UNSEEN_SETS) if arguments.unseen else arguments.sets
     if arguments.study == "small":
         small_samples(sets, arguments.seeds, not arguments.no_lkj)

@@ -24,7 +24,7 @@ def assess(model: Any, training: Training, loo: bool) -> tuple[pd.DataFrame, str
         try:
             probabilities["leave-one-out"] = model.loo_proba(X, y)
         except ValueError as error:
-            note([f"There is no leave-one-out result. With one row out: {error}"])
+            note([f"There is no leave-one-out result. {error}"])
     if training.groups is not None:
         note(["Leave-one-out keeps a group's other rows in, which flatters; compare holds groups out whole."])
     tables, paragraphs = {}, []

@@ -21,6 +21,7 @@ from bayesdecide.estimators.state import Fitted, Training
 from bayesdecide.estimators.targets import Labelled
 from bayesdecide.inference.left_out import removed_weights
 from bayesdecide.messages import TooLittleDataError, counted, listed, quoted, warn
+from bayesdecide.predictive.batches import class_probabilities
 from bayesdecide.preparation.rows import Rows, patterns
 from bayesdecide.progress import Progress
 
@@ -102,7 +103,7 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
         left_out = softmax(self._left_out_scores(rows, log_or_minus_inf(prevalence)), axis=0).T
         if labelled.positions is None:
             return left_out
-        proba = self._probabilities(values, has_holes, prevalence)
+        proba = class_probabilities(state.fit.predictive, values, has_holes, prevalence)
         proba[labelled.positions] = left_out
         return proba
 
@@ -117,15 +118,22 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
         shown = bool(unreliable.any()) and getattr(self, "progress", False)
         with Progress("Refitting without each influential row", unreliable.sum(), shown) as progress:
             for i in np.flatnonzero(unreliable):
-                weights = rows.frequencies - (np.arange(len(rows)) == i) * removed_weights(rows)
-                rest = Rows(rows.values, rows.codes, rows.n_classes, weights).take(weights > 0)
-                present = rest.counts > 0  # A class whose only row is out cannot be predicted.
-                rest = Rows(rest.values, (present.cumsum() - 1)[rest.codes], int(present.sum()), rest.weights)
-                scores[:, i] = -np.inf
-                scores[present, i] = self._refit_scores(rest, present, rows.values[i], log_prevalence[present])
+                scores[:, i] = self._scores_without(rows, i, log_prevalence)
                 progress.advance()
         # Where no class with any prevalence can explain a row, only the prevalences are left.
         return np.where(np.isfinite(scores).any(axis=0), scores, log_prevalence[:, None])
+
+    def _scores_without(self, rows: Rows, i: int, log_prevalence: Array) -> Array:
+        weights = rows.frequencies - (np.arange(len(rows)) == i) * removed_weights(rows)
+        rest = Rows(rows.values, rows.codes, rows.n_classes, weights).take(weights > 0)
+        present = rest.counts > 0  # A class whose only row is out cannot be predicted.
+        rest = Rows(rest.values, (present.cumsum() - 1)[rest.codes], int(present.sum()), rest.weights)
+        scores = np.full(rows.n_classes, -np.inf)
+        try:
+            scores[present] = self._refit_scores(rest, present, rows.values[i], log_prevalence[present])
+        except TooLittleDataError as error:
+            raise TooLittleDataError(f"Leave-one-out fails once a row is out. {error}") from None
+        return scores
 
     @property
     def canonical_(self) -> Canonical:

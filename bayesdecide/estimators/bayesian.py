@@ -175,7 +175,7 @@ class BayesianDiscriminant(LearnedDiscriminant):
     def _refit_scores(self, rest: Rows, present: Array, row: Array, log_prevalence: Array) -> Array:
         fit = self._lkj()
         # One row's probabilities need far fewer draws than the checks on every parameter do.
-        options = fit.seed, fit.separate, 2, max(self.draws or USUAL_DRAWS, 100), Progress("", enabled=False)
+        options = fit.seed, fit.separate, 2, max((self.draws or USUAL_DRAWS) // 2, 100), Progress("", enabled=False)
         refit = LKJFit.sample(self._spaces_of(rest), fit.settings, fit.prior, *options, extend=False)
         return score_row(refit.predictive, row, log_prevalence)
 

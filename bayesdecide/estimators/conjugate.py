@@ -11,7 +11,7 @@ from bayesdecide.arrays import Array
 from bayesdecide.estimators.learned import LearnedDiscriminant, Plan
 from bayesdecide.estimators.state import feature_names
 from bayesdecide.inference.conjugate import ConjugateFit
-from bayesdecide.inference.plugin import SingularClassError, scatter_roots
+from bayesdecide.inference.plugin import scatter_roots
 from bayesdecide.inference.priors import Prior, Setting
 from bayesdecide.predictive.batches import score_row
 from bayesdecide.preparation.rows import Rows
@@ -105,10 +105,7 @@ class ConjugateDiscriminant(LearnedDiscriminant):
     def _refit_scores(self, rest: Rows, present: Array, row: Array, log_prevalence: Array) -> Array:
         fit = replace(cast(ConjugateFit, self._averaged()), spaces=self._spaces_of(rest))
         if self._is_reference:
-            try:
-                fit = self._with_reference_prior(fit, self.classes_[present], self.features_)
-            except SingularClassError as error:
-                raise SingularClassError(f"Leave-one-out fails once a row is out. {error}") from None
+            fit = self._with_reference_prior(fit, self.classes_[present], self.features_)
         return score_row(fit.predictive, row, log_prevalence)
 
     def _describe(self) -> list[str]:

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
-from bayesdecide.arrays import Array, log_or_minus_inf, log_softmax, softmax
+from bayesdecide.arrays import Array, log_or_minus_inf, log_softmax
 from bayesdecide.decision import best_action, decision_columns
 from bayesdecide.estimators.attributes import FittedAttributes
-from bayesdecide.predictive.batches import AnyPredictive, for_each_batch
+from bayesdecide.predictive.batches import AnyPredictive, check_finite, class_probabilities, for_each_batch
 
 
 class Deciding(FittedAttributes):
@@ -24,11 +23,15 @@ class Deciding(FittedAttributes):
 
         Missing cells are integrated out, on the assumption that they are missing at random.
         """
-        return self._probabilities(*self._read(X, strict=True), self._prevalence(prevalence))
+        return class_probabilities(
+            self._fitted().fit.predictive, *self._read(X, strict=True), self._prevalence(prevalence)
+        )
 
     def predict_log_proba(self, X: Any, prevalence: Any = None) -> Array:
         """The log of `predict_proba`, accurate far into the tails."""
-        return self._probabilities(*self._read(X, strict=True), self._prevalence(prevalence), log_softmax)
+        return class_probabilities(
+            self._fitted().fit.predictive, *self._read(X, strict=True), self._prevalence(prevalence), log_softmax
+        )
 
     def predict(self, X: Any) -> Array:
         """The class of least expected cost. Only `decide` considers actions that are not classes."""
@@ -74,7 +77,7 @@ class Deciding(FittedAttributes):
 
         with np.errstate(all="ignore"):
             for_each_batch(assess, self._fitted().fit.predictive, values, has_holes)
-        _check_finite(proba.T)
+        check_finite(proba.T)
 
         columns = list(decision_columns(proba.T, matrix).items())
         if self._has_posterior:
@@ -85,23 +88,6 @@ class Deciding(FittedAttributes):
         if len(dict(columns)) < len(columns):
             raise ValueError("One class is named like another with '_low' or '_high' added. Rename it.")
         return pd.DataFrame(dict(columns), index=X.index if isinstance(X, pd.DataFrame) else None)
-
-    def _probabilities(
-        self,
-        values: Array,
-        has_holes: bool,
-        prevalence: Array,
-        normalise: Callable[[Array, int], Array] = softmax,
-    ) -> Array:
-        proba = np.empty((len(values), len(prevalence)))
-
-        def predict(rows: Array | slice, predictive: AnyPredictive) -> None:
-            proba[rows] = normalise(predictive.scores(values[rows], np.log(prevalence)), 0).T
-
-        with np.errstate(all="ignore"):
-            for_each_batch(predict, self._fitted().fit.predictive, values, has_holes)
-        _check_finite(proba)
-        return proba
 
 
 def _agreement(proba: Array, replicates: Array, cost_values: Array) -> Array:
@@ -117,11 +103,3 @@ def _central_interval(proba: Array, replicates: Array, mass: float) -> tuple[Arr
     replicates.sort(axis=-1)
     outside = max(round((replicates.shape[-1] + 1) * (1 - mass) / 2) - 1, 0)
     return np.fmin(replicates[..., outside], proba), np.fmax(replicates[..., -1 - outside], proba)
-
-
-def _check_finite(proba: Array) -> None:
-    if proba.size and np.isnan(proba.max()):
-        raise ValueError(
-            f"Row {np.isnan(proba).any(axis=1).argmax()} lies so far from the training data that its "
-            "probabilities overflow. Check its values and their units."
-        )

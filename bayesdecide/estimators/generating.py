@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,9 @@ from bayesdecide.arrays import Array
 from bayesdecide.decision import CostMatrix, best_action
 from bayesdecide.error_rates import simulated_action_rates
 from bayesdecide.estimators.deciding import Deciding
+from bayesdecide.predictive import Predictive
+from bayesdecide.predictive.batches import class_probabilities
+from bayesdecide.predictive.mixture import Mixture
 from bayesdecide.preparation.space import WIDE_FEATURES
 
 
@@ -60,12 +63,25 @@ class Generating(Deciding):
 
     def _action_rates(self, costs: CostMatrix, prevalence: Array, tolerance: float) -> Array:
         self._check_narrow()
-        rows_of, choose = self._fitted().fit.predictive().rows_from_uniforms, self._rule(costs, prevalence)
+        mixture = cast(Mixture, self._fitted().fit.predictive())
         (n_classes, n_actions), size = costs.values.shape, len(self.features_) + 2
-        return simulated_action_rates(rows_of, choose, n_classes, n_actions, size, tolerance=tolerance)
+        exact, rough = (_rule(costs, prevalence, each) for each in (mixture, mixture.matched))
 
-    def _rule(self, costs: CostMatrix, prevalence: Array) -> Callable[[Array], Array]:
-        return lambda values: best_action(self._probabilities(values, False, prevalence), costs.values)[0]
+        def rates_of(choose: Callable[[Array], Array], n_outcomes: int, error: float) -> Array:
+            return simulated_action_rates(
+                mixture.rows_from_uniforms, choose, n_classes, n_outcomes, size, tolerance=error
+            )
+
+        def change(rows: Array) -> Array:
+            before, after = rough(rows), exact(rows)
+            return np.where(before == after, 0, before * n_actions + after)
+
+        if mixture.parts[0].draws.n_draws == 1:
+            return rates_of(exact, n_actions, tolerance)
+        # The cheap rule takes the many rows. It seldom differs from the exact one, so few rows correct it.
+        moves = rates_of(change, n_actions**2, 0.7 * tolerance).reshape(n_classes, n_actions, n_actions)
+        rates = np.maximum(rates_of(rough, n_actions, 0.7 * tolerance) + moves.sum(axis=1) - moves.sum(axis=2), 0)
+        return rates / rates.sum(axis=1, keepdims=True)
 
     def _check_narrow(self) -> None:
         if self._has_posterior and len(self.features_) > WIDE_FEATURES:
@@ -95,7 +111,7 @@ class PosteriorRates(Generating):
 
         self._check_narrow()
         matrix, shares = self._costs(costs), self._prevalence(prevalence)
-        choose, (n_classes, n_actions) = self._rule(matrix, shares), matrix.values.shape
+        choose, (n_classes, n_actions) = _rule(matrix, shares, self._fitted().fit.predictive()), matrix.values.shape
         sequence, rates = Sobol(len(self.features_) + 1, rng=0), []
         for populations in self._fitted().fit.populations(draws):
             for draw in range(len(populations.means)):
@@ -105,3 +121,7 @@ class PosteriorRates(Generating):
         pairs = pd.MultiIndex.from_product([matrix.classes, matrix.actions], names=["truth", "action"])
         table = pd.DataFrame(np.reshape(rates, (len(rates), -1)), columns=pairs).rename_axis("draw")
         return table.assign(risk=(matrix.values * rates).sum(axis=2) @ shares)
+
+
+def _rule(costs: CostMatrix, prevalence: Array, predictive: Predictive) -> Callable[[Array], Array]:
+    return lambda rows: best_action(class_probabilities(lambda _: predictive, rows, False, prevalence), costs.values)[0]

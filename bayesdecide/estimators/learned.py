@@ -22,7 +22,7 @@ from bayesdecide.inference.priors import Prior, Setting
 from bayesdecide.messages import listed
 from bayesdecide.moments import Moments
 from bayesdecide.preparation.columns import Columns
-from bayesdecide.preparation.missing import imputations
+from bayesdecide.preparation.imputation import imputations
 from bayesdecide.preparation.rows import Rows, Summary, capped_sample
 from bayesdecide.preparation.space import Space
 from bayesdecide.preparation.transform import PowerTransform

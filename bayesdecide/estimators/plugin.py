@@ -26,7 +26,7 @@ from bayesdecide.moments import Moments
 from bayesdecide.predictive.batches import score_row
 from bayesdecide.predictive.gaussian import Gaussians
 from bayesdecide.preparation.columns import Columns
-from bayesdecide.preparation.missing import expected_moments
+from bayesdecide.preparation.em import expected_moments
 from bayesdecide.preparation.rows import Rows, Summary
 
 

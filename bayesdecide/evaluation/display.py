@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from html import escape
-from math import isnan
+from math import inf, isnan
 from textwrap import fill
 
 import pandas as pd
@@ -37,7 +37,11 @@ def number(value: float) -> str:
 
 
 def with_interval(estimate: float, low: float, high: float) -> str:
-    return number(estimate) if isnan(low) else f"{number(estimate)} ({number(low)} to {number(high)})"
+    if isnan(low):
+        return number(estimate)
+    # Beside the interval's width, anything smaller than this is rounding noise.
+    shown = [0.0 if abs(value) < 1e-9 * (high - low) < inf else value for value in (estimate, low, high)]
+    return "{} ({} to {})".format(*map(number, shown))
 
 
 def _as_text(block: Block) -> str:

@@ -69,7 +69,7 @@ def downdated_student(
     scatter; `log_det` is the scatter's. Rows lie along the last axis, and all else broadcasts.
     """
     offset, cross, residual = forms
-    kept = np.maximum(1 - residual, 1e-300)
+    kept = np.maximum(1 - residual, 1e-100)
     losses, which = np.unique(dof_losses, return_inverse=True)  # Few values, and gamma functions are slow.
     scale_dof = np.maximum(dof - losses, 1e-9)
     full_dof = combined_dof(scale_dof, tail_dof)

@@ -49,6 +49,34 @@ def for_each_batch(
         _run(work, marginal, [rows[block] for block in blocks(len(rows), 1, marginal.block_rows)], len(rows))
 
 
+def class_probabilities(
+    predictive_of: Callable[[Array | None], Predictive],
+    values: Array,
+    has_holes: bool,
+    prevalence: Array,
+    normalise: Callable[[Array, int], Array] = softmax,
+) -> Array:
+    """As (row, class); their logs if `normalise` is `log_softmax`."""
+    proba = np.empty((len(values), len(prevalence)))
+
+    def predict(rows: Array | slice, predictive: AnyPredictive) -> None:
+        proba[rows] = normalise(predictive.scores(values[rows], np.log(prevalence)), 0).T
+
+    with np.errstate(all="ignore"):
+        for_each_batch(predict, predictive_of, values, has_holes)
+    check_finite(proba)
+    return proba
+
+
+def check_finite(proba: Array) -> None:
+    """Refuse (row, class) probabilities that overflowed."""
+    if proba.size and np.isnan(proba.max()):
+        raise ValueError(
+            f"Row {np.isnan(proba).any(axis=1).argmax()} lies so far from the training data that its "
+            "probabilities overflow. Check its values and their units."
+        )
+
+
 def score_row(predictive_of: Callable[[Array | None], Predictive], row: Array, log_prevalence: Array) -> Array:
     """The class scores of one row, which may have holes."""
     return _marginal(predictive_of, ~np.isnan(row)).scores(row[None], log_prevalence)[:, 0]

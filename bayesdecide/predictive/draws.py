@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
-from scipy.special import chdtri, ndtri
+from scipy.special import chdtri, ndtr, ndtri
 
 from bayesdecide.arrays import Array, bartlett, blocks, invert_lower
 from bayesdecide.predictive.precisions import Points, Precisions, unpack
 from bayesdecide.predictive.student import combined_dof, deviance, log_constant
 
 MATCHED_DRAWS = 500
+_NORMAL_GRID = np.linspace(-6.5, 6.5, 521)
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,5 +154,12 @@ class Draws:
 def scale_factors(dof: Array, uniforms: Array) -> Array:
     """The random multiple of the scale matrix that turns Gaussian rows into Student-t ones."""
     factors, heavy = np.ones(len(uniforms)), dof < 1e6
+    if len(uniforms) > 100 and heavy.all() and not np.ptp(dof):  # A table is ten times faster than `chdtri`.
+        return np.exp(np.interp(ndtri(uniforms), _NORMAL_GRID, _log_scale_factors(dof[0])))
     factors[heavy] = dof[heavy] / chdtri(dof[heavy], uniforms[heavy])
     return factors
+
+
+@lru_cache(maxsize=512)
+def _log_scale_factors(dof: float) -> Array:
+    return np.log(dof / chdtri(dof, ndtr(_NORMAL_GRID)))

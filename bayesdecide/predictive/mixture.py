@@ -110,6 +110,11 @@ class Mixture:
         return rows
 
     @cached_property
+    def matched(self) -> Mixture:
+        """With one Student-t in place of each setting's draws: nearly the same, and far cheaper."""
+        return replace(self, parts=[replace(part, draws=part.draws.matched) for part in self.parts])
+
+    @cached_property
     def weights(self) -> Array:
         return np.array([part.weight for part in self.parts])
 
@@ -143,7 +148,7 @@ class Mixture:
 
     def _typicality(self, values: Array) -> Array:
         """The tail probability of each row's distance, in the class that is nearest over all settings."""
-        points, matched = self.project(values), [part.draws.matched for part in self.parts]
+        points, matched = self.project(values), [part.draws for part in self.matched.parts]
         distances = np.array(
             [
                 draws.distances(points[part.space], 1)[:, 0] / (1 + draws.mean_variance[:, None])

@@ -138,3 +138,15 @@ def test_many_holes_in_few_rows(n, p, share):
     rng, y = np.random.default_rng(0), np.arange(n + 200) % 2
     X = pd.DataFrame(rng.normal(size=(n + 200, p)) + 5 / np.sqrt(min(p, 60)) * y[:, None])
     assert ConjugateDiscriminant().fit(with_holes(X[:n], share), y[:n]).score(X[n:], y[n:]) > 0.9
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::bayesdecide.DataWarning")
+@pytest.mark.parametrize("seed", range(8))
+def test_half_empty_tables_with_huge_weights_fit_or_say_why(seed):
+    rng, y = np.random.default_rng(seed), np.repeat([0, 1, 2], [2, 3, 15])
+    X = with_holes(pd.DataFrame(rng.normal(size=(20, 5)) + y[:, None]), 0.5, seed)
+    weights = rng.choice([1, 5, 1000], 20)
+    model = ConjugateDiscriminant().fit(X, y, weights)
+    assert np.abs(model.moments_.means).max() < 30
+    with pytest.raises(ValueError, match="ConjugateDiscriminant"):
+        PluginDiscriminant("separate").fit(X, y)

@@ -22,7 +22,7 @@ def test_r_results_on_every_set(shared, method, covariance):
     for name, entry in sets.items():
 
         def read(file, entry=entry):
-            table = pd.read_csv(shared / "data" / file, dtype={"class": str}, float_precision="round_trip").dropna()
+            table = pd.read_csv(shared / "data" / file, dtype={"class": str}).dropna()
             return table[entry["features"]], table["class"].map(entry["classes"].index)
 
         (X, y), known, model = read(entry["file"]), entry[method], PluginDiscriminant(covariance)

@@ -55,7 +55,7 @@ def test_arviz_opens_the_posterior(iris, tmp_path):
 
 @pytest.mark.parametrize("kind", ["plugin", "conjugate", "lkj", "custom"])
 def test_files_of_format_version_1_still_open(iris, kind):
-    expected = pd.read_csv(FIXTURES / "v1_decisions.csv", index_col=[0, 1]).loc[kind].dropna(axis=1)
+    expected = pd.read_csv(FIXTURES / "v1_decisions.csv", index_col=[0, 1]).loc[kind].dropna(axis=1).rename_axis(None)
     table = load(FIXTURES / f"v1_{kind}.nc").decide(iris[0].loc[expected.index])
     stable = ["action", "expected_cost", "p_versicolor", "p_virginica", "typicality"]
     assert set(expected) <= set(table)

@@ -1,0 +1,48 @@
+"""Steps that EM and imputation share. Cells are assumed missing at random."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from bayesdecide.arrays import Array, blocks, outer
+from bayesdecide.moments import Moments
+from bayesdecide.preparation.rows import Rows, Summary
+
+
+def standardise(summary: Summary, centre: Array, scale: Array) -> tuple[Moments, Rows, Array]:
+    """Complete moments, holed rows, and those rows filled with class means, all standardised."""
+    counts, means, _ = summary.observed_moments()
+    rows = summary.holed.with_values((summary.holed.values - centre) / scale)
+    start = np.where(counts > 0, (means - centre) / scale, 0)
+    filled = np.where(np.isnan(rows.values), start[rows.codes], rows.values)
+    return summary.complete.rescaled(centre, scale), rows, filled
+
+
+def with_filled_rows(complete: Moments, rows: Rows, filled: Array) -> tuple[Array, Array]:
+    members = (rows.codes == np.arange(rows.n_classes)[:, None]) * rows.frequencies
+    counts = np.maximum(complete.counts + members.sum(axis=1), 1e-300)
+    means = (complete.counts[:, None] * complete.means + members @ filled) / counts[:, None]
+    scatters = complete.counts[:, None, None] * outer(complete.means - means)
+    for k, weights in enumerate(members):
+        offsets = filled[weights > 0] - means[k]
+        scatters[k] += complete.scatter(k) + offsets.T * weights[weights > 0] @ offsets
+    return means, scatters
+
+
+def conditionals(rows: Rows, means: Array, precisions: Array) -> Iterator[tuple[Array, Array, Array, Array]]:
+    """Yield rows with equally many holes: positions, hole columns, and the holes' mean and covariance."""
+    missing = np.isnan(rows.values)
+    offsets = np.where(missing, 0, rows.values - means[rows.codes])
+    pulls = np.empty_like(offsets)
+    for k, precision in enumerate(precisions):
+        pulls[rows.codes == k] = offsets[rows.codes == k] @ precision
+    n_holes = missing.sum(axis=1)
+    for size in np.unique(n_holes[n_holes > 0]):
+        alike = np.flatnonzero(n_holes == size)
+        for block in blocks(len(alike), size**2):
+            at = alike[block]
+            holes, codes = missing[at].nonzero()[1].reshape(len(at), size), rows.codes[at, None]
+            cells = precisions[codes[:, :, None], holes[:, :, None], holes[:, None, :]]
+            covariance = 1 / cells if size == 1 else np.linalg.inv(cells)
+            shift = np.einsum("rij,rj->ri", covariance, pulls[at[:, None], holes])
+            yield at, holes, means[codes, holes] - shift, covariance

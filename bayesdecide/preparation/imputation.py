@@ -1,0 +1,84 @@
+"""Draws of the missing cells, which widen a posterior as they should."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from bayesdecide.arrays import Array, bartlett
+from bayesdecide.moments import Moments
+from bayesdecide.preparation.holes import conditionals, standardise, with_filled_rows
+from bayesdecide.preparation.rows import Rows, Summary
+from bayesdecide.preparation.space import WIDE_FEATURES
+
+N_IMPUTATIONS, BURN_IN, THINNING = 8, 30, 6
+MOST_COPIES = 50
+
+
+def imputations(summary: Summary) -> list[Rows]:
+    """Several completions of the rows with holes, drawn from a weakly regularised Gaussian posterior.
+
+    The random numbers are fixed and dealt in an order that the data alone decide, so the result does not
+    depend on units, on labels, or on the order of rows and columns.
+    """
+    if not np.isnan(summary.holed.values).any():
+        return [summary.holed]
+    summary = replace(summary, holed=_spell_out_weights(summary.holed))
+    centre, scale = summary.observed_spread()
+    scale = np.where(scale > 0, scale, 1)
+    complete, _, filled = standardise(summary, centre, scale)
+    skew, size = (complete.counts @ complete.means**n + summary.holed.frequencies @ filled**n for n in (3, 4))
+    scale, columns = np.where(skew < 0, -scale, scale), np.argsort(size.round(8), kind="stable")
+    complete, rows, filled = standardise(summary, centre, scale)
+    complete, filled = complete.select(columns), filled[:, columns]
+    classes = np.lexsort(((summary.observed_moments()[1] - centre) / scale)[:, columns[:20]].round(8).T)
+    complete = Moments(complete.counts[classes], complete.means[classes], tuple(complete.factors[k] for k in classes))
+    rows = replace(rows, values=rows.values[:, columns], codes=np.argsort(classes)[rows.codes])
+    order = np.lexsort([*np.nan_to_num(rows.values, nan=1e9)[:, :50].round(8).T, rows.codes])
+
+    draw = _independent_draws if len(centre) > WIDE_FEATURES else _gibbs_draws
+    back = np.ix_(np.argsort(order), np.argsort(columns))
+    draws = draw(complete, rows.take(order), filled[order], np.random.default_rng(0))
+    return [summary.holed.with_values(centre + scale * values[back]) for values in draws]
+
+
+def _spell_out_weights(rows: Rows) -> Rows:
+    """A row of weight 3 stands for three rows, whose holes may differ."""
+    copies = np.minimum(np.ceil(rows.frequencies), MOST_COPIES).astype(int)
+    return replace(rows, weights=rows.frequencies / copies).take(np.repeat(np.arange(len(rows)), copies))
+
+
+def _gibbs_draws(complete: Moments, rows: Rows, filled: Array, rng: np.random.Generator) -> Iterator[Array]:
+    """Data augmentation: draw parameters given the filled table, then the holes given the parameters."""
+    counts, p = complete.counts + rows.counts, filled.shape[1]
+    n = counts.sum()
+    borrowed = min(1, 5 * p / n)
+    ridge = 0.05 + p * p / (2 * n + 2 * p) * min(1, p / n)
+    # Where no row informs a parameter, its chain could wander without end.
+    reach = np.abs(filled).max(axis=0) + np.abs(complete.means[complete.counts > 0]).max(axis=0, initial=0) + 6
+    for step in range(1, BURN_IN + THINNING * N_IMPUTATIONS + 1):
+        means, scatters = with_filled_rows(complete, rows, filled)
+        within = scatters.sum(axis=0)
+        scales = scatters + borrowed * (within - scatters) + ridge * np.diag(within.diagonal() / n + 1e-6)
+        # The extra rows give the precision its usual size even where features outnumber rows.
+        dof = counts - 1 + borrowed * (n - counts - len(counts) + 1) + ridge
+        extra = np.maximum(p + 3 - dof, 0) * 2 + 1
+        roots = np.linalg.cholesky(np.linalg.inv(scales * (1 + extra / np.maximum(dof, 1))[:, None, None]))
+        roots = roots @ bartlett(np.maximum(dof, 1) + extra, p, rng)
+        noise = np.linalg.solve(roots.mT, rng.standard_normal((*means.shape, 1)))[..., 0]
+        # A trace of pull to the centre anchors a feature that some class never shows.
+        means = (means * counts[:, None] + noise * np.sqrt(counts[:, None] + 0.01)) / (counts[:, None] + 0.01)
+        for at, holes, mean, covariance in conditionals(rows, means, roots @ roots.mT):
+            noise = np.einsum("rij,rj->ri", np.linalg.cholesky(covariance), rng.standard_normal(mean.shape))
+            filled[at[:, None], holes] = np.clip(mean + noise, -reach[holes], reach[holes])
+        if step > BURN_IN and (step - BURN_IN) % THINNING == 0:
+            yield filled.copy()
+
+
+def _independent_draws(complete: Moments, rows: Rows, filled: Array, rng: np.random.Generator) -> Iterator[Array]:
+    """For wide tables: each hole from its own feature's class mean and pooled variance."""
+    counts, _, squares = Summary(complete, rows, 0).observed_moments()
+    variance = (squares.sum(axis=0) + 1) / (np.maximum(counts - 1, 0).sum(axis=0) + 1)
+    spread = np.isnan(rows.values) * np.sqrt(variance * (1 + 1 / np.maximum(counts, 1)))[rows.codes]
+    for _ in range(N_IMPUTATIONS):
+        yield filled + spread * rng.standard_normal(filled.shape)
