@@ -117,7 +117,7 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
                 scores[:, at], unreliable[at] = fit.left_out(rows.take(at), cells, log_prevalence)
         shown = bool(unreliable.any()) and getattr(self, "progress", False)
         with Progress("Refitting without each influential row", unreliable.sum(), shown) as progress:
-            for i in np.flatnonzero(unreliable):
+            for i in np.flatnonzero(unreliable).tolist():
                 scores[:, i] = self._scores_without(rows, i, log_prevalence)
                 progress.advance()
         # Where no class with any prevalence can explain a row, only the prevalences are left.
