@@ -30,7 +30,8 @@ _PLAIN = {
 def decode(data: bytes, encoding: str | None) -> tuple[str, list[str]]:
     """The file's text with plain line ends, and a note if its encoding is a guess."""
     found = charset_normalizer.from_bytes(data, cp_isolation=[encoding] if encoding else ENCODINGS, threshold=99)
-    best = found.best()
+    # Other bytes are hardly ever valid UTF-8 by chance, however natural they may look as Windows-1252.
+    best = next((match for match in found if match.encoding == "utf_8" and b"\0" not in data[:100]), found.best())
     if best is None:
         raise ValueError(
             f"The file is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}, nor a known kind of "

@@ -70,6 +70,15 @@ def test_encodings(saved, encoding):
     pd.testing.assert_frame_equal(read_table(saved(CLEAN, encoding)), EXPECTED)
 
 
+@pytest.mark.parametrize(
+    ("label", "encoding"), [("鳞斑孤版鳞斑", "utf-8"), ("Sië Tödî", "cp1252"), ("Solefué", "cp1252")]
+)
+@pytest.mark.parametrize("padding", ["", "0"])
+def test_labels_that_look_like_another_encoding(saved, label, encoding, padding):
+    text = f"size,class\n1.5{padding},plain\n" + f"2.5,{label}\n3.5,plain\n" * 9
+    assert set(read_table(saved(text, encoding))["class"]) == {label, "plain"}
+
+
 def test_other_code_pages_go_by_name(saved):
     path = saved("рост,класс\n1.5,да\n2.5,нет\n", "cp1251")
     assert "--encoding" in read_table(path).attrs["notes"][0]
