@@ -19,7 +19,7 @@ from benchmarks.timing import ROOT, Result, best_time, process, race, simulated
 
 TEXTBOOK_DRAWS, TARGET = 4000, 50
 # The textbook model is stopped once the target is shown, but within these limits.
-SHORTEST_CAP, LONGEST_CAP = 30, 110
+SHORTEST_CAP, LONGEST_CAP = 25, 90
 OURS = (
     "import sys, bayesdecide as b, benchmarks.data as d; b.BayesianDiscriminant(sys.argv[2]).fit(*d.load(sys.argv[1]))"
 )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 
 import pandas as pd
@@ -13,6 +14,8 @@ from bayesdecide.tables.formats import ARFF_START, read_arff, read_parquet, read
 from bayesdecide.tables.table import MAX_BYTES, ReadOptions, Table, check_limit
 from bayesdecide.tables.text import decode, read_text
 from bayesdecide.tables.workbook import read_workbook
+
+CHUNK_BYTES = 2**20
 
 
 def read_table(
@@ -78,7 +81,9 @@ def open_table(path: str | os.PathLike[str], options: ReadOptions | None = None,
     try:
         check_limit(Path(path).stat().st_size, MAX_BYTES, "bytes")
         with Path(path).open("rb") as file:
-            data = file.read(MAX_BYTES + 1)  # A pipe has no size to check beforehand.
+            # A pipe has no size to check beforehand, and one read up to the limit would reserve all of it.
+            chunks = iter(lambda: file.read(CHUNK_BYTES), b"")
+            data = b"".join(islice(chunks, MAX_BYTES // CHUNK_BYTES + 1))
         check_limit(len(data), MAX_BYTES, "bytes or more")
         return _read(data, options, wanted)
     except ValueError as error:
