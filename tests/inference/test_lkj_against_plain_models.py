@@ -61,7 +61,8 @@ def test_posteriors_and_probabilities_agree(covariance, p, sizes):
     columns = ["p_1", "p_1_low", "p_1_high", "agreement", "typicality"]
     gaps = (tuned.decide(X)[columns] - plain.decide(X)[columns]).abs()
     assert gaps["p_1"].max() < 0.03
-    assert gaps.mean().max() < 0.03, gaps.mean().to_dict()
+    # An interval's end is a quantile of 240 replicates, so each model's carries an error of up to 0.04.
+    assert (gaps.mean() < [0.03, 0.07, 0.07, 0.03, 0.03]).all(), gaps.mean().to_dict()
 
 
 def test_a_student_t_model_decides_by_its_own_draws_and_saves_without_code(tmp_path):

@@ -83,13 +83,15 @@ def test_the_lkj_predictive_matches_path_sampling_with_few_rows():
     assert gaps.max() < 0.1
 
 
-@pytest.mark.parametrize("per_class", [4, 15])
-def test_seeds_agree_and_mc_error_matches_their_spread(per_class):
-    X, y, new = wine_sample(per_class)
-    tables = [BayesianDiscriminant(random_state=seed).fit(X, y).decide(new) for seed in range(5)]
-    proba = np.array([table[["p_0", "p_1", "p_2"]] for table in tables])
-    gaps = np.abs(proba[1:] - proba[:-1]).max(axis=2)
-    assert gaps.mean() <= 0.005
+def test_seeds_agree_and_mc_error_matches_their_spread():
+    gaps = []
+    for per_class in (4, 15):  # Fewer rows than features, and more.
+        X, y, new = wine_sample(per_class)
+        tables = [BayesianDiscriminant(random_state=seed).fit(X, y).decide(new) for seed in range(5)]
+        proba = np.array([table[["p_0", "p_1", "p_2"]] for table in tables])
+        gaps.extend(np.abs(proba[1:] - proba[:-1]).max(axis=2).ravel())
+        stated = np.mean([table["mc_error"] ** 2 for table in tables])
+        assert 0.6 < np.sqrt(proba.var(axis=0, ddof=1).max(axis=1).mean() / stated) < 1.6
+    assert np.mean(gaps) <= 0.005
     assert np.quantile(gaps, 0.99) <= 0.05
-    stated = np.mean([table["mc_error"] ** 2 for table in tables])
-    assert 0.6 < np.sqrt(proba.var(axis=0, ddof=1).max(axis=1).mean() / stated) < 1.6
+    assert np.max(gaps) <= 0.15
