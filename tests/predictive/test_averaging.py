@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-import pytest
 from scipy import stats
 from scipy.special import softmax
 from sklearn.datasets import load_wine
