@@ -18,6 +18,12 @@ def blocks(n_rows: int, cells_per_row: int, cells: int = BLOCK_CELLS) -> Iterato
     return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
 
 
+def equal_groups(keys: Array) -> list[Array]:
+    """The positions of equal keys, in rising order, for each different key along the first axis."""
+    _, groups, sizes = np.unique(keys, axis=0 if keys.ndim > 1 else None, return_inverse=True, return_counts=True)
+    return np.split(np.argsort(groups.ravel(), kind="stable"), sizes.cumsum()[:-1])
+
+
 def log_sum_exp(values: Array, axis: int) -> Array:
     """As SciPy's, at a fraction of its overhead. Keeps the axis; all -inf gives -inf."""
     largest = np.maximum(values.max(axis=axis, keepdims=True), -np.finfo(values.dtype).max)

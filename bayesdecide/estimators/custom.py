@@ -116,8 +116,13 @@ class CustomDiscriminant(HasPosterior, Discriminant):
         model._fitted().cache["posterior"] = trace
         return model
 
+    @property
+    def _has_ready_model(self) -> bool:
+        """Whether `model` is a pymc.Model and not a function, told without importing PyMC."""
+        return hasattr(self.model, "named_vars")
+
     def _check_options(self) -> None:
-        if not (callable(self.model) or hasattr(self.model, "named_vars")):
+        if not (callable(self.model) or self._has_ready_model):
             raise ValueError(f"model must be a function of (X, codes) or a pymc.Model, not {self.model!r}.")
         check_sampler_options(self.draws, self.chains)
 
@@ -133,9 +138,9 @@ class CustomDiscriminant(HasPosterior, Discriminant):
                 "CustomDiscriminant takes no sample_weight. Repeat the rows, or weight them in your model."
             )
         with Progress("Compiling your model", enabled=shown) as progress:
-            model = self.model if hasattr(self.model, "named_vars") else self.model(rows.values, rows.codes)
+            model = self.model if self._has_ready_model else self.model(rows.values, rows.codes)
             _check_names(model.named_vars)
-            if model is self.model:
+            if self._has_ready_model:
                 _check_same_size(model, rows.values)
             trace = sample_user_model(model, self.chains, self.draws, draw_seed(self.random_state), progress)
         fit = _checked_fit(*_named_draws(trace))
@@ -155,7 +160,7 @@ class CustomDiscriminant(HasPosterior, Discriminant):
         return fit, trace
 
     def _refit_scores(self, rest: Rows, present: Array, row: Array, log_prevalence: Array) -> Array:
-        if self.model is None or hasattr(self.model, "named_vars"):
+        if self.model is None or self._has_ready_model:
             raise ValueError(
                 "A row is too influential for leave-one-out without a refit. "
                 "Pass the model as a function of (X, codes), so that it can be refitted."

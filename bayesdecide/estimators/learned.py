@@ -25,7 +25,7 @@ from bayesdecide.preparation.columns import Columns
 from bayesdecide.preparation.imputation import imputations
 from bayesdecide.preparation.rows import Rows, Summary, capped_sample
 from bayesdecide.preparation.space import Space
-from bayesdecide.preparation.transform import PowerTransform
+from bayesdecide.preparation.transform import PowerTransform, transformed_rows
 
 MOST_CLASSES = 200
 
@@ -139,8 +139,7 @@ class LearnedDiscriminant(HasPosterior, MomentDiscriminant):
         completions, complete, spaces = imputations(Summary.of(rest)), rest.complete(), {}
         for view, space in self._averaged().spaces.items():
             rows = complete.joined(completions[view[1] % len(completions)])
-            values = rows.values if space.transform is None else space.transform.apply(rows.values)
-            spaces[view] = replace(space, source=rows.with_values(values).moments())
+            spaces[view] = replace(space, source=transformed_rows(rows, space.transform).moments())
         return spaces
 
     def _describe_priors(self, strengths: dict[str, Array]) -> list[str]:
@@ -178,8 +177,7 @@ class LearnedDiscriminant(HasPosterior, MomentDiscriminant):
 def _with_completion(complete: Moments, completion: Rows, transform: PowerTransform | None = None) -> Moments:
     if not len(completion):
         return complete
-    values = completion.values if transform is None else transform.apply(completion.values)
-    return complete.merged(completion.with_values(values).moments())
+    return complete.merged(transformed_rows(completion, transform).moments())
 
 
 def _pooled(summary: Summary, completions: Sequence[Rows]) -> Moments:

@@ -12,7 +12,7 @@ from bayesdecide.inference import Fit
 from bayesdecide.moments import Moments
 from bayesdecide.preparation.columns import Columns
 from bayesdecide.preparation.rows import Rows, Summary
-from bayesdecide.preparation.transform import PowerTransform
+from bayesdecide.preparation.transform import PowerTransform, transformed_rows
 
 
 @dataclass(frozen=True)
@@ -47,12 +47,7 @@ class Training:
         """`rows` are those behind `summary`."""
         if transform is None:
             return self
-        complete = rows.complete()
-        return replace(
-            self,
-            transform=transform,
-            transformed=complete.with_values(transform.apply(complete.values)).moments(),
-        )
+        return replace(self, transform=transform, transformed=transformed_rows(rows.complete(), transform).moments())
 
     def merged(self, chunk: Training, rows: Rows) -> Training:
         """With one more chunk, whose rows are `rows`."""

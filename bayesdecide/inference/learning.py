@@ -20,7 +20,7 @@ from bayesdecide.inference.priors import Prior, Setting, borrowed_share, class_d
 from bayesdecide.moments import Moments
 from bayesdecide.preparation.rows import Rows
 from bayesdecide.preparation.space import Space
-from bayesdecide.preparation.transform import PowerTransform
+from bayesdecide.preparation.transform import PowerTransform, transformed_rows
 from bayesdecide.threads import in_threads
 
 BORROWED_SHARES = np.array([0.3, 0.06, 0.0])  # Between the two ends, after sharing everything.
@@ -94,7 +94,7 @@ def _grid_scores(
     tail_dofs: Array,
 ) -> Array:
     """Log weights as (pooling, ridge, mean weight, tail)."""
-    bent = sample if transform is None else sample.with_values(transform.apply(sample.values))
+    bent = transformed_rows(sample, transform)
     space = Space.of(bent.moments(), None, prior.sd)
     departures = Departures(space.moments, bent.with_values(space.project(bent.values)))
     means = [MeanPosterior.of(space.moments, weight, prior.centres(space)) for weight in mean_weights]

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesdecide.arrays import Array
+from bayesdecide.arrays import Array, equal_groups
 from bayesdecide.messages import TooLittleDataError, listed, quoted
 from bayesdecide.moments import compact, safe_cholesky
 from bayesdecide.preparation.rows import Summary
@@ -133,9 +133,9 @@ def _copies(factor: Array, columns: Array) -> list[tuple[Array, Array]]:
     """Columns that repeat an earlier one up to units. Grouping by a few projections avoids comparing all pairs."""
     directions = np.cos(np.arange(4 * len(factor)) ** 2).reshape(4, -1)
     keys = np.floor(np.abs(directions @ factor)[:, columns] * 300 + 0.5).T
-    _, groups, sizes = np.unique(keys, axis=0, return_inverse=True, return_counts=True)
     found = []
-    for group in np.split(columns[np.argsort(groups.ravel(), kind="stable")], sizes.cumsum()[:-1]):
+    for places in equal_groups(keys):
+        group = columns[places]
         while len(group) > 1:
             first, group = group[0], group[1:]
             signs = np.sign(factor[:, first] @ factor[:, group])

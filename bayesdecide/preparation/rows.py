@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayesdecide.arrays import Array, blocks, sum_of_squares
+from bayesdecide.arrays import Array, blocks, equal_groups, sum_of_squares
 from bayesdecide.moments import Moments
 
 
@@ -110,8 +110,7 @@ def patterns(values: Array) -> Iterator[tuple[Array, Array]]:
         yield np.arange(len(values)), np.ones(values.shape[1], dtype=bool)
         return
     packed = np.ascontiguousarray(np.packbits(observed, axis=1))
-    _, groups, sizes = np.unique(packed.view(f"V{packed.shape[1]}"), return_inverse=True, return_counts=True)
-    for rows in np.split(np.argsort(groups.ravel(), kind="stable"), sizes.cumsum()[:-1]):
+    for rows in equal_groups(packed.view(f"V{packed.shape[1]}").ravel()):
         yield rows, observed[rows[0]]
 
 

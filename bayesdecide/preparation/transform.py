@@ -83,6 +83,11 @@ class PowerTransform:
         return np.copysign(np.log1p(np.abs(standard)), standard)
 
 
+def transformed_rows(rows: Rows, transform: PowerTransform | None) -> Rows:
+    """The rows after the transform, if there is one."""
+    return rows if transform is None else rows.with_values(transform.apply(rows.values))
+
+
 def _exponent(side: Array, power: Array | float) -> Array:
     return np.maximum(1 + (power - 1) * np.sign(side), 1e-12)
 
