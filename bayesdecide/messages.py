@@ -1,8 +1,17 @@
 """Warnings, errors and the wording that they share."""
 
+import json
+import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar, copy_context
+from functools import partial
 from pathlib import Path
+from typing import Any
+
+# A remedy names an argument in Python, and a flag on the command line.
+on_command_line = ContextVar("on_command_line", default=False)
+_FLAGS = {"ids": "id", "population": "model"}
 
 
 class DataWarning(UserWarning):
@@ -38,3 +47,32 @@ def listed(labels: Iterable[object], most: int = 10) -> str:
 def counted(count: float, noun: str) -> str:
     """'1 row', '2 rows'."""
     return f"{count:,.10g} {noun}{'' if count == 1 else 's'}"
+
+
+def option(name: str, value: object = None) -> str:
+    """An option, with its value if one is given, as this user would type it."""
+    if not on_command_line.get():
+        if value is True:
+            return f"{name}=True"
+        return f"`{name}`" if value is None else f"{name}={json.dumps(value, ensure_ascii=False)}"
+    flag = f"--{_FLAGS.get(name, name).replace('_', '-')}"
+    if value is None or value is True:
+        return flag
+    text = ",".join(value) if isinstance(value, list) else str(value)
+    return f"{flag} {text if re.fullmatch(r'[\w.,]+', text) else quoted(text)}"
+
+
+def estimator_named(name: str) -> str:
+    """ConjugateDiscriminant or PluginDiscriminant, from "conjugate" or "plugin", as this user would choose it."""
+    return option("method", name) if on_command_line.get() else f"{name.title()}Discriminant"
+
+
+def for_this_user[Result](work: Callable[..., Result]) -> Callable[..., Result]:
+    """`work`, made to word its messages in another process as it would here."""
+    return partial(_run_for, on_command_line.get(), work)
+
+
+def _run_for[Result](is_command_line: bool, work: Callable[..., Result], *arguments: Any) -> Result:
+    context = copy_context()
+    context.run(on_command_line.set, is_command_line)
+    return context.run(work, *arguments)

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bayesdecide.moments import Moments
+from bayesdecide.data.moments import Moments
 
 
 @given(st.integers(0, 1000), st.integers(1, 8), st.integers(0, 30))

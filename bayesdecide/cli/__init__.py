@@ -15,6 +15,7 @@ from bayesdecide.cli.demo import demo
 from bayesdecide.cli.fit import fit
 from bayesdecide.cli.options import expand_groups
 from bayesdecide.cli.study import study
+from bayesdecide.messages import on_command_line
 
 app = typer.Typer(
     add_completion=False,
@@ -50,6 +51,7 @@ def _start(
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. Bad input ends in one message and exit status 1; bad usage in status 2."""
     use_utf8()
+    before = on_command_line.set(True)
     with warnings.catch_warnings():
         warnings.showwarning = show_warning
         try:
@@ -57,3 +59,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
         except (ValueError, OSError, MemoryError) as error:
             say(f"Error: {explain(error)}")
             sys.exit(1)
+        finally:
+            on_command_line.reset(before)

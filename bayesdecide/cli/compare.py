@@ -6,14 +6,14 @@ from typing import Annotated
 from typer import Option
 
 from bayesdecide.cli.console import check_outputs, deliver, deliver_report
-from bayesdecide.cli.options import Columns, Format, Jobs, Methods, Reading, Report, Seed, Stakes, TablePath
+from bayesdecide.cli.options import ColumnFlags, Format, Jobs, Methods, Reading, Report, Seed, StakeFlags, TablePath
 
 
 def compare(
     table: TablePath,
     *,
-    columns: Columns,
-    stakes: Stakes,
+    columns: ColumnFlags,
+    stakes: StakeFlags,
     report: Report = None,
     out: Annotated[
         Path | None,

@@ -14,14 +14,6 @@ if TYPE_CHECKING:
 
 # A label must not be able to steer the terminal.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-# The library's remedies, as they are typed here.
-_AS_FLAGS = {
-    r"ConjugateDiscriminant( with its default prior)? \(--method conjugate\)": "--method conjugate",
-    r"prior=\"reference\"": "--prior reference",
-    r"^covariance must": "--covariance must",
-    r"covariance=[\"'](\w+)[\"']": r"--covariance \1",
-    r"with population=": "with --model",
-}
 
 
 def use_utf8() -> None:
@@ -42,7 +34,7 @@ def note(notes: Iterable[str]) -> None:
 
 def show_warning(message: Warning | str, *details: Any, **more: Any) -> None:
     """A replacement for `warnings.showwarning` that leaves out file names and source lines."""
-    note([_with_flags(" ".join(str(message).split()))])
+    note([str(message)])
 
 
 def show(text: str) -> None:
@@ -55,7 +47,7 @@ def explain(error: Exception) -> str:
         return "There is not enough memory. Use fewer features, rows or draws."
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
-    return _with_flags(str(error))
+    return str(error)
 
 
 def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path | None]) -> None:
@@ -107,12 +99,6 @@ class _DryRun(Exception):
 
 def _same_file(first: Path, second: Path) -> bool:
     return first.samefile(second) if first.exists() and second.exists() else first.resolve() == second.resolve()
-
-
-def _with_flags(message: str) -> str:
-    for pattern, flag in _AS_FLAGS.items():
-        message = re.sub(pattern, flag, message)
-    return message
 
 
 def _printable(text: str) -> str:

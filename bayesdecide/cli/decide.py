@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Option
 
 from bayesdecide.cli.console import check_outputs, deliver, note, say
-from bayesdecide.cli.options import Reading, Stakes, TablePath
+from bayesdecide.cli.options import Reading, StakeFlags, TablePath
 from bayesdecide.messages import counted, listed, quoted
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ def decide(
         Path | None, Option(metavar="FILE", help="A .csv, .json or .xlsx file. Default: CSV on the screen.")
     ] = None,
     format: Annotated[Literal["csv", "json"] | None, Option("--format", help="Overrules the file's name.")] = None,
-    stakes: Stakes,
+    stakes: StakeFlags,
     interval: Annotated[float, Option(metavar="MASS", help="The probability inside each interval.")] = 0.9,
     ids: Annotated[list[str] | None, Option("--id", metavar="COLUMNS", help="Carry these too into the output.")] = None,
     features: Annotated[
@@ -53,7 +53,8 @@ def decide(
     model.set_params(**{name: value for name, value in given.items() if value is not None})
     recipe, names = _recipe(model)
     new = read(table, reading, [recipe.header(feature) for feature in recipe.features])
-    cases = prepare_cases(new, recipe, features or (), ids or ())
+    levels = {recipe.features[j]: texts for j, texts in model.schema_.codings.items()}
+    cases = prepare_cases(new, recipe, features or (), ids or (), levels)
     note(cases.notes)
     decisions = model.decide(cases.X.set_axis(names, axis=1), interval=interval)
     say(model.summary())
@@ -74,8 +75,7 @@ def _recipe(model: Any) -> tuple["Recipe", list[Any]]:
             pass  # A Python user's own entry of that name.
     features = [str(name) for name in schema.names]
     headers = {name: name if schema.named else "" for name in features}
-    codings = {features[j]: list(values) for j, values in schema.codings.items()}
-    return Recipe(features, headers, codings=codings), schema.names
+    return Recipe(features, headers), schema.names
 
 
 def _report_on(decisions: "pd.DataFrame", X: "pd.DataFrame") -> None:

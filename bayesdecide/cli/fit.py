@@ -1,18 +1,18 @@
 """The fit command."""
 
 import warnings
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from typer import Option
 
 from bayesdecide.cli.console import check_outputs, deliver, say
-from bayesdecide.cli.options import Columns, Format, Reading, Seed, Stakes, TablePath
+from bayesdecide.cli.options import ColumnFlags, Format, Reading, Seed, StakeFlags, TablePath
 
 
 @dataclass
-class Model:
+class EngineFlags:
     """Which estimator to fit."""
 
     method: Annotated[
@@ -57,9 +57,9 @@ def fit(
     table: TablePath,
     *,
     out: Annotated[Path | None, Option(metavar="MODEL", help="Save the model to this netCDF file.")] = None,
-    columns: Columns,
-    stakes: Stakes,
-    choice: Model,
+    columns: ColumnFlags,
+    stakes: StakeFlags,
+    choice: EngineFlags,
     loo: Annotated[bool, Option(help="Whether to compute the leave-one-out confusion.")] = True,
     format: Format = None,
     reading: Reading,
@@ -88,7 +88,7 @@ def fit(
     if out is None:
         say("The model is not saved; --out MODEL saves it.")
     else:
-        model.metadata_["recipe"] = asdict(training.recipe)
+        model.metadata_["recipe"] = training.recipe.to_metadata()
         model.save(out)
         say(f"Wrote {out}")
     confusions, text = assess(model, training, loo)

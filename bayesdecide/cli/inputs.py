@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from bayesdecide.cli.console import note, say
-from bayesdecide.cli.options import Columns, Reading, Stakes
+from bayesdecide.cli.options import ColumnFlags, Reading, StakeFlags
 from bayesdecide.decision import CostMatrix, parse_prevalence
 from bayesdecide.messages import counted, listed, quoted
 from bayesdecide.tables import ReadOptions, Table, Training, open_table, select_training
@@ -32,7 +32,7 @@ def read(path: Path, reading: Reading, wanted: Sequence[str]) -> Table:
     return table
 
 
-def read_training(path: Path, reading: Reading, columns: Columns) -> Training:
+def read_training(path: Path, reading: Reading, columns: ColumnFlags) -> Training:
     """Read a training table and say what was left out."""
     table = read(path, reading, [columns.target or ""])
     if columns.target is None:
@@ -56,7 +56,7 @@ def method_names(texts: Sequence[str] | None) -> list[str] | None:
     return list(dict.fromkeys(names)) or None
 
 
-def parse_stakes(stakes: Stakes, classes: Sequence[Any], default_costs: Any = None) -> dict[str, Any]:
+def parse_stakes(stakes: StakeFlags, classes: Sequence[Any], default_costs: Any = None) -> dict[str, Any]:
     """Checked `costs` and `prevalence` arguments; each is None if not given.
 
     A reject cost on its own is added to `default_costs`.
@@ -75,11 +75,11 @@ def parse_number(text: str, flag: str) -> float:
     return next(iter(found.values())) / (100 if "%" in text else 1)
 
 
-def _given(options: Columns | Reading) -> dict[str, Any]:
+def _given(options: ColumnFlags | Reading) -> dict[str, Any]:
     return {name: value for name, value in asdict(options).items() if value is not None}
 
 
-def _costs(stakes: Stakes, classes: Sequence[Any], default: Any) -> Costs | None:
+def _costs(stakes: StakeFlags, classes: Sequence[Any], default: Any) -> Costs | None:
     if stakes.costs is None and not stakes.cost:
         if stakes.reject_cost is None:
             return None

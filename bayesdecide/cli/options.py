@@ -30,7 +30,7 @@ Methods = Annotated[
 
 
 @dataclass
-class Columns:
+class ColumnFlags:
     """Which columns and rows of a training table to use."""
 
     target: Annotated[str | None, Option(metavar="COLUMN", help="The class column, by name or by position from 1.")] = (
@@ -58,7 +58,7 @@ class Columns:
 
 
 @dataclass
-class Stakes:
+class StakeFlags:
     """Costs and prevalences, as typed."""
 
     cost: Annotated[

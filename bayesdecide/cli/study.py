@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from bayesdecide.cli.console import check_outputs, deliver, say
-from bayesdecide.cli.options import Columns, Format, Jobs, Methods, Reading, Seed, Stakes
+from bayesdecide.cli.options import ColumnFlags, Format, Jobs, Methods, Reading, Seed, StakeFlags
 
 
 @dataclass
@@ -26,7 +26,7 @@ class Source:
         int | None, Option(min=1, max=2000, metavar="N", help="The number of features for --distance.")
     ] = None
 
-    def open(self, reading: Reading, columns: Columns) -> tuple[dict[str, Any], list[Any]]:
+    def open(self, reading: Reading, columns: ColumnFlags) -> tuple[dict[str, Any], list[Any]]:
         """The arguments of `study` that name the source, and its classes."""
         from bayesdecide.cli.inputs import read_training, state_features
         from bayesdecide.estimators import load
@@ -56,8 +56,8 @@ class Source:
 def study(
     *,
     source: Source,
-    columns: Columns,
-    stakes: Stakes,
+    columns: ColumnFlags,
+    stakes: StakeFlags,
     sizes: Annotated[
         list[str] | None,
         Option(metavar="N,N,...", help="Training rows per class. Default: about five sizes."),

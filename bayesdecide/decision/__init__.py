@@ -1,7 +1,6 @@
 """From class probabilities to the action of least expected cost, for any classifier."""
 
 from bayesdecide.decision.costs import CostMatrix
-from bayesdecide.decision.labels import find_label, label_array
 from bayesdecide.decision.prevalence import parse_prevalence, reweight
 from bayesdecide.decision.rules import adjusted_prevalence, best_action, threshold
 from bayesdecide.decision.table import decide, decision_columns
@@ -12,8 +11,6 @@ __all__ = [
     "best_action",
     "decide",
     "decision_columns",
-    "find_label",
-    "label_array",
     "parse_prevalence",
     "reweight",
     "threshold",

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from bayesdecide.arrays import Array
-from bayesdecide.decision.labels import find_label, in_class_order, plain_labels
+from bayesdecide.data.labels import find_label, in_class_order, plain_labels
 from bayesdecide.messages import listed, quoted
 
 

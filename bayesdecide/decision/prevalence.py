@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayesdecide.arrays import Array
-from bayesdecide.decision.labels import in_class_order, plain_labels
+from bayesdecide.data.labels import in_class_order, plain_labels
 from bayesdecide.messages import listed
 
 # Lets shares rounded to three decimals through.

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from bayesdecide.arrays import Array
+from bayesdecide.data.labels import in_class_order, label_array, plain_labels
 from bayesdecide.decision.costs import CostMatrix
-from bayesdecide.decision.labels import in_class_order, label_array, plain_labels
 from bayesdecide.decision.prevalence import SUM_TOLERANCE, parse_prevalence, reweight
 from bayesdecide.decision.rules import best_action
 

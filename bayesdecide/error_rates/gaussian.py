@@ -3,14 +3,14 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import solve_triangular
 from scipy.special import ndtri
 
-from bayesdecide.arrays import Array, diagonal, log_or_minus_inf, softmax
+from bayesdecide.arrays import Array, log_or_minus_inf, softmax
 from bayesdecide.decision import best_action
 from bayesdecide.error_rates.quadratic_form import QuadraticForm
 from bayesdecide.error_rates.simulation import simulated_action_rates
 from bayesdecide.error_rates.two_class import two_class_action_rates
+from bayesdecide.predictive.gaussian import Gaussians
 
 
 def gaussian_action_rates(
@@ -40,14 +40,14 @@ def gaussian_action_rates(
         The accuracy of each rate where there is no closed form.
     """
     prevalence, cost_values = np.asarray(prevalence, dtype=float), np.asarray(cost_values, dtype=float)
-    rule = _Gaussians(means, covariances)
-    truth = rule if population is None else _Gaussians(*population)
+    rule = Gaussians.from_covariances(means, covariances)
+    truth = rule if population is None else Gaussians.from_covariances(*population)
     n_classes, n_actions = cost_values.shape
     if n_classes == 2:
         scores = [_log_density_ratio(rule, truth, k) for k in range(2)]
         return two_class_action_rates(scores, prevalence, cost_values, tolerance)
 
-    log_densities, dimension = (_linear_scores if rule.shared else _quadratic_scores)(rule, truth)
+    log_densities, dimension = (_linear_scores if rule.is_shared else _quadratic_scores)(rule, truth)
     log_prevalence = log_or_minus_inf(prevalence)
     return simulated_action_rates(
         lambda k, uniforms: log_densities(k, ndtri(uniforms)),
@@ -59,32 +59,12 @@ def gaussian_action_rates(
     )
 
 
-class _Gaussians:
-    """One Gaussian per class, each with the Cholesky factor of its covariance."""
-
-    def __init__(self, means: Array, covariances: Array) -> None:
-        self.means = np.asarray(means, dtype=float)
-        self.factors = np.linalg.cholesky(covariances)
-        self.shared = bool((self.factors == self.factors[0]).all())
-        self.log_scales = np.log(diagonal(self.factors)).sum(axis=1)
-
-    def standardise(self, other: "_Gaussians", k: int) -> tuple[Array, Array]:
-        """Residuals from each class j of a row of `other`'s class k: shifts[j] + maps[j] @ z, z ~ N(0, I)."""
-        solved = np.array(
-            [
-                solve_triangular(factor, np.column_stack([other.means[k] - mean, other.factors[k]]), lower=True)
-                for mean, factor in zip(self.means, self.factors, strict=True)
-            ]
-        )
-        return solved[:, :, 0], solved[:, :, 1:]
-
-
-def _log_density_ratio(rule: _Gaussians, truth: _Gaussians, k: int) -> QuadraticForm:
+def _log_density_ratio(rule: Gaussians, truth: Gaussians, k: int) -> QuadraticForm:
     """The law of the rule's log f1(x) - log f0(x) when x comes from true class k."""
-    shifts, maps = rule.standardise(truth, k)
+    shifts, maps = rule.residuals_of(truth, k)
     slopes = shifts[0] @ maps[0] - shifts[1] @ maps[1]
-    constant = (shifts[0] @ shifts[0] - shifts[1] @ shifts[1]) / 2 + rule.log_scales[0] - rule.log_scales[1]
-    if rule.shared:
+    constant = (shifts[0] @ shifts[0] - shifts[1] @ shifts[1]) / 2 + (rule.log_dets[0] - rule.log_dets[-1]) / 2
+    if rule.is_shared:
         return QuadraticForm(np.zeros_like(slopes), slopes, constant)
     squares, axes = np.linalg.eigh((maps[0].T @ maps[0] - maps[1].T @ maps[1]) / 2)
     return QuadraticForm(squares, slopes @ axes, constant)
@@ -94,23 +74,23 @@ def _log_density_ratio(rule: _Gaussians, truth: _Gaussians, k: int) -> Quadratic
 _Scores = Callable[[int, Array], Array]
 
 
-def _linear_scores(rule: _Gaussians, truth: _Gaussians) -> tuple[_Scores, int]:
+def _linear_scores(rule: Gaussians, truth: Gaussians) -> tuple[_Scores, int]:
     """With one covariance the scores are jointly normal in at most classes - 1 dimensions."""
     n_classes, n_features = rule.means.shape
     dimension = min(n_classes - 1, n_features)
     laws = []
     for k in range(n_classes):
-        shifts, maps = rule.standardise(truth, k)
+        shifts, maps = rule.residuals_of(truth, k)
         _, lengths, axes = np.linalg.svd(((shifts[k] - shifts) @ maps[0]).T, full_matrices=False)
         laws.append((-(shifts**2).sum(axis=1) / 2, (lengths[:, None] * axes)[:dimension]))
     return lambda k, normals: laws[k][0] + normals @ laws[k][1], dimension
 
 
-def _quadratic_scores(rule: _Gaussians, truth: _Gaussians) -> tuple[_Scores, int]:
-    laws = [rule.standardise(truth, k) for k in range(len(rule.means))]
+def _quadratic_scores(rule: Gaussians, truth: Gaussians) -> tuple[_Scores, int]:
+    laws = [rule.residuals_of(truth, k) for k in range(len(rule.means))]
 
     def log_densities(k: int, normals: Array) -> Array:
         residuals = (shift + normals @ map_.T for shift, map_ in zip(*laws[k], strict=True))
-        return -np.column_stack([np.einsum("ij,ij->i", r, r) for r in residuals]) / 2 - rule.log_scales
+        return -np.column_stack([np.einsum("ij,ij->i", r, r) for r in residuals]) / 2 - rule.log_dets / 2
 
     return log_densities, rule.means.shape[1]

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import logit
 
 from bayesdecide.arrays import Array
-from bayesdecide.decision import best_action
+from bayesdecide.decision import CostMatrix, best_action, parse_prevalence
 from bayesdecide.error_rates.quadratic_form import QuadraticForm
 
 
@@ -46,15 +46,14 @@ def lda_error_rates(
     >>> round(lda_error_rates(1.5, prevalence=(0.7, 0.3)).false_negative, 4)
     0.4266
     """
-    shares, misses = _pair("prevalence", prevalence), _pair("costs", costs)
-    if not np.isclose(shares.sum(), 1):
-        raise ValueError(f"The two prevalences must sum to 1, but sum to {shares.sum():g}.")
+    shares, cost_values = parse_prevalence(prevalence, (0, 1)), CostMatrix.parse(costs, (0, 1)).values
     if not 0 <= distance < np.inf:
         raise ValueError(f"distance must be a finite number of at least 0, not {distance!r}.")
     scores = [QuadraticForm(np.zeros(1), np.array([distance]), sign * distance**2 / 2) for sign in (-1, 1)]
-    rates = two_class_action_rates(scores, shares, misses[:, None] * (1 - np.eye(2)), tolerance=0)
+    rates = two_class_action_rates(scores, shares, cost_values, tolerance=0)
     wrong = np.array([rates[0, 1], rates[1, 0]])
-    return LdaErrorRates(float(wrong[0]), float(wrong[1]), float(shares @ wrong), float(shares * misses @ wrong))
+    risk = float(shares @ (rates * cost_values).sum(axis=1))
+    return LdaErrorRates(float(wrong[0]), float(wrong[1]), float(shares @ wrong), risk)
 
 
 def action_intervals(cost_values: Array) -> tuple[Array, Array]:
@@ -88,12 +87,3 @@ def two_class_action_rates(
         below = np.maximum.accumulate([0, *(score.cdf(t, tolerance / 2) for t in thresholds), 1])
         np.add.at(rates[truth], actions, np.diff(below))
     return rates
-
-
-def _pair(name: str, values: Sequence[float]) -> Array:
-    pair = np.asarray(values, dtype=object)
-    if pair.shape == (2,):
-        pair = pair.astype(float)
-        if np.isfinite(pair).all() and pair.min() >= 0:
-            return pair
-    raise ValueError(f"{name} must be two numbers of at least 0, for class 0 and class 1, not {values!r}.")

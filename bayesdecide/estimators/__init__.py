@@ -1,7 +1,7 @@
 """The estimators: scikit-learn's interface over inference and decision."""
 
+from bayesdecide.analysis.boundary import Boundary
 from bayesdecide.estimators.bayesian import BayesianDiscriminant
-from bayesdecide.estimators.boundary import Boundary
 from bayesdecide.estimators.conjugate import ConjugateDiscriminant
 from bayesdecide.estimators.custom import CustomDiscriminant
 from bayesdecide.estimators.loading import load

@@ -1,54 +1,58 @@
-"""What all estimators share: fitting, leave-one-out, canonical scores, the summary and saving."""
+"""scikit-learn's interface, which all estimators share. The work is done by the `Model` in `model_`."""
 
 from __future__ import annotations
 
 import os
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Any, Self
+from dataclasses import fields
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import validate_data
 
-from bayesdecide.arrays import Array, blocks, log_or_minus_inf, softmax
-from bayesdecide.decision import CostMatrix, parse_prevalence
-from bayesdecide.estimators.canonical import Canonical
-from bayesdecide.estimators.features import Schema
-from bayesdecide.estimators.generating import Generating
-from bayesdecide.estimators.saving import save_model
-from bayesdecide.estimators.state import Fitted, Training
-from bayesdecide.estimators.targets import Labelled
-from bayesdecide.inference.left_out import removed_weights
+from bayesdecide.analysis.canonical import Canonical
+from bayesdecide.arrays import Array, log_softmax
+from bayesdecide.data.dataset import Dataset
+from bayesdecide.data.labels import Labels, row_index, sorted_labels
+from bayesdecide.data.moments import Moments
+from bayesdecide.data.schema import Schema, as_frame
+from bayesdecide.decision import CostMatrix, best_action, parse_prevalence
+from bayesdecide.fitted.decisions import decision_table
+from bayesdecide.fitted.leave_one_out import left_out_probabilities
+from bayesdecide.fitted.model import Model
+from bayesdecide.fitted.simulation import action_rates, new_rows
+from bayesdecide.inference.custom import CustomEngine
+from bayesdecide.inference.planning import AveragingEngine
 from bayesdecide.messages import TooLittleDataError, counted, listed, quoted, warn
+from bayesdecide.persistence.layout import save_model
 from bayesdecide.predictive.batches import class_probabilities
-from bayesdecide.preparation.rows import Rows, patterns
-from bayesdecide.progress import Progress
+from bayesdecide.preparation.evidence import Evidence
 
 
-class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Generating, ABC):
+class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """A Gaussian classifier with a cost-aware decision layer."""
 
-    @abstractmethod
-    def _check_options(self) -> None:
-        """Refuse bad constructor arguments."""
-
-    @abstractmethod
-    def _fit_rows(self, training: Training, rows: Rows) -> Fitted:
-        """Fit to all the training rows at once."""
-
-    @abstractmethod
-    def _refit_scores(self, rest: Rows, present: Array, row: Array, log_prevalence: Array) -> Array:
-        """The scores of `row` after fitting `rest`, which has only the classes marked `present`."""
-
-    @abstractmethod
-    def _describe(self) -> list[str]:
-        """The model's name in words, then any lines on its priors and checks."""
+    engine_type: ClassVar[Any]
+    costs: Any
+    prevalence: Any
+    metadata_: dict[str, Any]
+    # A fit sets both at once and last, so an interrupted one changes nothing.
+    _evidence: Evidence
+    _model: Model | str  # Or, between chunks, why there is no model yet.
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return isinstance(getattr(self, "_model", None), Model)
+
+    # Fitting
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model.
@@ -63,98 +67,118 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
         sample_weight : optional
             Frequencies: a row of weight 3 counts as three rows.
         """
-        training, rows = self._first_chunk(X, y, sample_weight, None)
-        check_learnable(training.classes, rows.counts)
-        state = self._fit_rows(training, rows)
-        for note in state.notes:
+        model = Model.fit(self._engine(), *self._first_chunk(X, y, sample_weight))
+        for note in model.notes:
             warn(note)
-        self._adopt(state.training, state, {})
-        return self
+        return self._adopt(model, {})
 
-    def _first_chunk(self, X: Any, y: Any, sample_weight: Any, classes: Array | None) -> tuple[Training, Rows]:
-        self._check_options()
-        schema, values = Schema.learn(X)
-        has_holes = schema.find_holes(values, X)
-        labelled = Labelled.read(values, has_holes, y, sample_weight, classes)
-        if len(labelled.classes) < 2:
-            check_learnable(labelled.classes, labelled.rows.counts)
-        self._check_decision_options(labelled.classes)
-        return Training.of(schema, labelled, has_holes), labelled.rows
+    @available_if(lambda self: self.engine_type is not CustomEngine)
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Add a chunk of rows to those seen so far, and fit to them all.
 
-    def _check_decision_options(self, classes: Array) -> None:
-        if self.costs is not None:
-            CostMatrix.parse(self.costs, classes)
-        if self.prevalence is not None:
-            parse_prevalence(self.prevalence, classes)
+        Name every class in `classes` on the first call, unless the first chunk holds them all. Until the
+        rows suffice for a model, predicting raises an error that says what is lacking. Only rows with
+        missing cells are held in memory.
 
-    def loo_proba(self, X: Any, y: Any, sample_weight: Any = None) -> Array:
-        """Leave-one-out probabilities of the training rows, as (row, class), without refitting for each.
-
-        Prevalence, transform and learned priors stay those of the full fit, so for an estimator that
-        learns them these are a little optimistic; `evaluate` learns them again in every fold.
-        A row that the fit left out gets its ordinary prediction.
+        On the Bayesian estimators, a model built by `partial_fit` alone uses no power transform, and learns
+        its priors from a capped sample of the rows. After `fit` or `load`, transform and priors stay as they are.
         """
-        state, prevalence = self._fitted(), self.prevalence_
-        everything, has_holes = self._read_all(X)
-        labelled = Labelled.read(everything, has_holes, y, sample_weight, self.classes_)
-        _check_same_rows(state, labelled.rows)
-        values = state.columns.apply(everything)
-        rows = labelled.rows.with_values(values if labelled.positions is None else values[labelled.positions])
-        left_out = softmax(self._left_out_scores(rows, log_or_minus_inf(prevalence)), axis=0).T
-        if labelled.positions is None:
-            return left_out
-        proba = class_probabilities(state.fit.predictive, values, has_holes, prevalence)
-        proba[labelled.positions] = left_out
-        return proba
-
-    def _left_out_scores(self, rows: Rows, log_prevalence: Array) -> Array:
-        fit = self._fitted().fit
-        scores = np.repeat(log_prevalence[:, None], len(rows), axis=1)
-        unreliable = np.zeros(len(rows), dtype=bool)
-        for group, observed in patterns(rows.values):
-            for block in blocks(len(group), 1, fit.predictive().block_rows) if observed.any() else []:
-                at, cells = group[block], None if observed.all() else observed
-                scores[:, at], unreliable[at] = fit.left_out(rows.take(at), cells, log_prevalence)
-        shown = bool(unreliable.any()) and getattr(self, "progress", False)
-        with Progress("Refitting without each influential row", unreliable.sum(), shown) as progress:
-            for i in np.flatnonzero(unreliable).tolist():
-                scores[:, i] = self._scores_without(rows, i, log_prevalence)
-                progress.advance()
-        # Where no class with any prevalence can explain a row, only the prevalences are left.
-        return np.where(np.isfinite(scores).any(axis=0), scores, log_prevalence[:, None])
-
-    def _scores_without(self, rows: Rows, i: int, log_prevalence: Array) -> Array:
-        weights = rows.frequencies - (np.arange(len(rows)) == i) * removed_weights(rows)
-        rest = Rows(rows.values, rows.codes, rows.n_classes, weights).take(weights > 0)
-        present = rest.counts > 0  # A class whose only row is out cannot be predicted.
-        rest = Rows(rest.values, (present.cumsum() - 1)[rest.codes], int(present.sum()), rest.weights)
-        scores = np.full(rows.n_classes, -np.inf)
+        engine, classes = self._engine(), None if classes is None else sorted_labels(classes)
+        if hasattr(self, "_evidence"):
+            if classes is not None and classes.tolist() != self.classes_.tolist():
+                raise ValueError(f"classes must stay as in the first call: {listed(self.classes_.tolist())}.")
+            values, has_holes = self._read_all(X, strict=True)
+            labels, rows = _labelled(X, values, has_holes, y, sample_weight, self.classes_)
+            evidence = self._evidence.merged(Evidence.of(self.schema_, labels, rows, has_holes), rows)
+        else:
+            evidence, rows = self._first_chunk(X, y, sample_weight, classes)
+            evidence = evidence.sampling(rows) if isinstance(engine, AveragingEngine) else evidence
+        earlier, metadata = self.model_ if self.__sklearn_is_fitted__() else None, getattr(self, "metadata_", {})
         try:
-            scores[present] = self._refit_scores(rest, present, rows.values[i], log_prevalence[present])
+            model = Model.fit(engine, evidence, earlier=earlier and earlier.posterior)
         except TooLittleDataError as error:
-            raise TooLittleDataError(f"Leave-one-out fails once a row is out. {error}") from None
-        return scores
+            self.__dict__.update(_evidence=evidence, _model=str(error), metadata_=metadata)
+            return self
+        for note in model.notes:
+            if earlier is None or note not in earlier.notes:
+                warn(note)
+        return self._adopt(model, metadata)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to one netCDF file, which `load` reads. A failed write leaves any earlier file whole."""
+        save_model(self.model_, self.costs, self.prevalence, self.metadata_, path)
+
+    # What was fitted
+
+    @property
+    def model_(self) -> Model:
+        """The fitted model behind the methods here. Its parts may change between releases."""
+        model = getattr(self, "_model", "Call fit first.")
+        if isinstance(model, str):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. {model}")
+        return model
+
+    @property
+    def classes_(self) -> Array:
+        """The class labels, sorted."""
+        return self._seen().classes
+
+    @property
+    def schema_(self) -> Schema:
+        """The training columns: their `names`, and the `codings` of those with two text values."""
+        return self._seen().schema
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.schema_.names)
+
+    @property
+    def feature_names_in_(self) -> Array:
+        schema = self.schema_
+        if not (schema.named and all(isinstance(name, str) for name in schema.names)):
+            raise AttributeError("The training columns had no names.")
+        return np.array(schema.names, dtype=object)
+
+    @property
+    def features_(self) -> list[Any]:
+        """The names of the columns in use."""
+        return self.model_.features
+
+    @property
+    def notes_(self) -> list[str]:
+        """What was left out of the fit or deserves a look, in sentences."""
+        return self.model_.notes
+
+    @property
+    def moments_(self) -> Moments:
+        """Class counts, means and scatter of the columns in use."""
+        return self.model_.moments
+
+    @property
+    def class_counts_(self) -> Array:
+        """Training rows per class."""
+        return self.moments_.counts
+
+    @property
+    def prevalence_(self) -> Array:
+        """The prevalences in force: those given, or else the training shares."""
+        return self._prevalence(None)
+
+    @property
+    def costs_(self) -> CostMatrix:
+        """The costs in force."""
+        return self._costs(None)
 
     @property
     def canonical_(self) -> Canonical:
         """Fisher's canonical analysis of the training rows: `eigenvalues` and `scalings`."""
-        state = self._fitted()
-        if "canonical" not in state.cache:
-            state.cache["canonical"] = Canonical.of(state.moments)
-        return state.cache["canonical"]
-
-    @property
-    def _n_features_out(self) -> int:
-        return min(len(self.classes_) - 1, len(self.features_))
-
-    def transform(self, X: Any) -> Array:
-        """Canonical scores, as (row, variate)."""
-        values, _ = self._read(X, strict=True)
-        return self.canonical_.scores(values, self.moments_)
+        if "canonical" not in (cache := self.model_.cache):
+            cache["canonical"] = Canonical.of(self.moments_)
+        return cache["canonical"]
 
     def summary(self) -> str:
         """The model in words: rows, features, prevalences and their source, costs, priors and checks."""
-        title, *details = self._describe()
+        title, *details = self.model_.engine.describe(self.model_.posterior, self.features_)
         labels = [quoted(label) for label in self.classes_.tolist()]
         counts = ", ".join(f"{label}: {count:,.10g}" for label, count in zip(labels, self.class_counts_, strict=True))
         shares = ", ".join(f"{label}: {share:.4g}" for label, share in zip(labels, self.prevalence_, strict=True))
@@ -164,6 +188,7 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
                 title,
                 f"{counted(self.class_counts_.sum(), 'row')} in {len(labels)} classes ({counts})",
                 f"{counted(len(self.features_), 'feature')}: {listed(self.features_, most=40)}",
+                *self.schema_.describe(),
                 *self.notes_,
                 f"Prevalence of {shares} ({source if self.prevalence is None else 'as given'})",
                 self.costs_.describe(),
@@ -171,43 +196,175 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
             ]
         )
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to one netCDF file, which `load` reads. A failed write leaves any earlier file whole."""
-        save_model(self, path)
+    # New rows
+
+    def predict_proba(self, X: Any, prevalence: Any = None) -> Array:
+        """Class probabilities as (row, class), in the order of `classes_`.
+
+        Missing cells are integrated out, on the assumption that they are missing at random.
+        """
+        predictive = self.model_.posterior.predictive
+        return class_probabilities(predictive, *self._read(X, strict=True), self._prevalence(prevalence))
+
+    def predict_log_proba(self, X: Any, prevalence: Any = None) -> Array:
+        """The log of `predict_proba`, accurate far into the tails."""
+        predictive = self.model_.posterior.predictive
+        return class_probabilities(predictive, *self._read(X, strict=True), self._prevalence(prevalence), log_softmax)
+
+    def predict(self, X: Any) -> Array:
+        """The class of least expected cost. Only `decide` considers actions that are not classes."""
+        proba = self.predict_proba(X)
+        costs = 1 - np.eye(proba.shape[1]) if self.costs is None else self.costs_.values[:, : proba.shape[1]]
+        return self.classes_[best_action(proba, costs)[0]]
+
+    def decide(self, X: Any, costs: Any = None, prevalence: Any = None, interval: float = 0.9) -> pd.DataFrame:
+        """The action of least expected cost for each row, and how sure it is.
+
+        Parameters
+        ----------
+        X : array or frame
+            A frame's columns are matched by name, and its index is kept.
+        costs, prevalence : optional
+            Used in place of the estimator's own, with no refit.
+        interval : float
+            The posterior probability inside each central interval.
+
+        Returns
+        -------
+        DataFrame
+            ``action``, ``expected_cost``, ``p_<class>``, and ``typicality``: the chance that a row of the
+            nearest class lies further out than this one. Bayesian estimators add ``p_<class>_low`` and
+            ``p_<class>_high``, ``agreement`` (the posterior probability that the action is the best one) and
+            ``mc_error`` (the largest Monte Carlo standard error of the row's probabilities).
+        """
+        counts = self.class_counts_ if prevalence is None and self.prevalence is None else None
+        values, has_holes = self._read(X)
+        stakes = self._costs(costs), self._prevalence(prevalence), counts
+        table = decision_table(self.model_, values, has_holes, *stakes, interval)
+        return table.set_axis(X.index) if isinstance(X, pd.DataFrame) else table
+
+    def loo_proba(self, X: Any, y: Any, sample_weight: Any = None) -> Array:
+        """Leave-one-out probabilities of the training rows, as (row, class), without refitting for each.
+
+        Prevalence, transform and learned priors stay those of the full fit, so for an estimator that
+        learns them these are a little optimistic; `evaluate` learns them again in every fold.
+        A row that the fit left out gets its ordinary prediction.
+        """
+        model, prevalence = self.model_, self.prevalence_
+        values, has_holes = self._read_all(X)
+        labels, rows = _labelled(X, values, has_holes, y, sample_weight, self.classes_)
+        left_out = left_out_probabilities(model, rows, prevalence, getattr(self, "progress", False))
+        if len(rows) == len(values):
+            return left_out
+        proba = class_probabilities(model.posterior.predictive, model.screening.apply(values), has_holes, prevalence)
+        proba[labels.rows] = left_out
+        return proba
+
+    def transform(self, X: Any) -> Array:
+        """Canonical scores, as (row, variate)."""
+        values, _ = self._read(X, strict=True)
+        return self.canonical_.scores(values, self.moments_)
+
+    def used_values(self, X: Any) -> Array:
+        """The columns in use, as numbers in the order of `features_`."""
+        return self._read(X)[0]
+
+    # The population that the model describes
+
+    def sample(self, n_per_class: Any, random_state: Any = None) -> tuple[Any, Array]:
+        """Draw new rows and their labels from the predictive.
+
+        `n_per_class` is one number, or one per class. The rows have the training columns, as a DataFrame if
+        those had names; columns that the model left out are NaN.
+        """
+        sizes = np.broadcast_to(n_per_class, len(self.classes_))
+        return new_rows(self.model_, sizes, np.random.default_rng(random_state)), self.classes_.repeat(sizes)
+
+    def parameter_draws(self, n: int = 1000) -> tuple[Array, Array]:
+        """About `n` draws of the means (draw, class, feature) and covariances (draw, class, feature, feature).
+
+        They are in the features' own units; the plug-in path has just one.
+        """
+        means, covariances = zip(*(each.in_own_units() for each in self.model_.populations(n)), strict=True)
+        full = [np.broadcast_to(c, (*m.shape, m.shape[-1])) for m, c in zip(means, covariances, strict=True)]
+        return np.concatenate(means), np.concatenate(full)
+
+    def error_rates(self, costs: Any = None, prevalence: Any = None, tolerance: float = 1e-3) -> pd.DataFrame:
+        """The model's own P(action given truth), to within `tolerance`, with the truth in rows.
+
+        These are the rates if new rows follow the model. Cross-validation does not assume that.
+        """
+        matrix = self._costs(costs)
+        return matrix.label(action_rates(self.model_, matrix, self._prevalence(prevalence), tolerance))
+
+    def expected_cost(self, costs: Any = None, prevalence: Any = None) -> float:
+        """The cost per case that follows from `error_rates` at the prevalence in force."""
+        rates = self.error_rates(costs, prevalence).to_numpy()
+        return float(self._prevalence(prevalence) @ (rates * self._costs(costs).values).sum(axis=1))
+
+    def _engine(self) -> Any:
+        return self.engine_type(*(getattr(self, option.name) for option in fields(self.engine_type)))
+
+    def _adopt(self, model: Model, metadata: dict[str, Any]) -> Self:
+        self.__dict__.update(_evidence=model.evidence, _model=model, metadata_=metadata)
+        return self
+
+    def _seen(self) -> Evidence:
+        return self._evidence if hasattr(self, "_evidence") else self.model_.evidence
+
+    def _first_chunk(self, X: Any, y: Any, weights: Any, classes: Array | None = None) -> tuple[Evidence, Dataset]:
+        schema, values = Schema.learn(X)
+        has_holes = schema.find_holes(values, X)
+        labels, rows = _labelled(X, values, has_holes, y, weights, classes)
+        evidence = Evidence.of(schema, labels, rows, has_holes)
+        if len(evidence.classes) < 2:
+            evidence.check_learnable()
+        self._check_stakes(evidence.classes)
+        return evidence, rows
+
+    def _check_stakes(self, classes: Array) -> None:
+        if self.costs is not None:
+            CostMatrix.parse(self.costs, classes)
+        if self.prevalence is not None:
+            parse_prevalence(self.prevalence, classes)
+
+    @property
+    def _n_features_out(self) -> int:
+        return min(len(self.classes_) - 1, len(self.features_))
+
+    def _prevalence(self, given: Any) -> Array:
+        given = self.prevalence if given is None else given
+        if given is None:
+            return self.class_counts_ / self.class_counts_.sum()
+        return parse_prevalence(given, self.classes_)
+
+    def _costs(self, given: Any) -> CostMatrix:
+        return CostMatrix.parse(self.costs if given is None else given, self.classes_)
+
+    def _read(self, X: Any, strict: bool = False) -> tuple[Array, bool]:
+        """The columns in use, and whether any cell is missing."""
+        screening = self.model_.screening
+        values, has_holes = self._read_all(X, strict)
+        return screening.apply(values), has_holes
+
+    def _read_all(self, X: Any, strict: bool = False) -> tuple[Array, bool]:
+        """Frames are aligned by name. With `strict`, scikit-learn's rules on names apply first."""
+        schema, frame = self.schema_, as_frame(X)
+        table = schema.values(X) if frame is None else frame
+        if strict and (schema.named if frame is None else frame.columns.tolist() != schema.names):
+            validate_data(self, table, reset=False, skip_check_array=True)
+        values = table if frame is None else schema.values(schema.aligned(frame))
+        if values.shape[1] != len(schema.names):
+            raise ValueError(
+                f"X has {values.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{len(schema.names)} features as input."
+            )
+        return values, schema.find_holes(values, X)
 
 
-def check_learnable(classes: Array, counts: Array) -> None:
-    """Refuse training data that hold nothing to learn from."""
-    if not counts.any():
-        raise TooLittleDataError("No rows have both a label and a measurement, so there is nothing to learn from.")
-    if len(classes) < 2:
-        raise TooLittleDataError(
-            f"The rows are of one class only ({listed(classes.tolist())}); telling classes apart takes at least two."
-        )
-    if not counts.all():
-        raise TooLittleDataError(f"There are no rows yet of class {listed(classes[counts == 0].tolist())}.")
-    if counts.max() <= 1:
-        raise TooLittleDataError(
-            "Every class has only one row (or a total weight of at most 1), so nothing shows how rows vary "
-            "within a class. Add rows, and check that the labels are classes and not case numbers."
-        )
-
-
-def check_choice(name: str, value: Any, choices: Sequence[Any]) -> None:
-    """Refuse an option that is not among `choices`."""
-    if not (isinstance(value, str | bool | np.bool_) and value in choices):
-        raise ValueError(f"{name} must be one of {listed(choices)}, not {value!r}.")
-
-
-def _check_same_rows(state: Fitted, rows: Rows) -> None:
-    summary, is_same = state.training.summary, np.allclose(rows.counts, state.moments.counts)
-    if is_same and summary is not None:
-        complete, known = rows.complete(), summary.complete
-        members = (complete.codes == np.arange(rows.n_classes)[:, None]) * complete.frequencies
-        gaps = members @ complete.values - known.counts[:, None] * known.means
-        is_same = bool((np.abs(gaps) <= 1e-8 * (members @ np.abs(complete.values))).all())
-    if not is_same:
-        raise ValueError(
-            "loo_proba needs the rows, labels and weights that the model was fitted to, and these differ. "
-            "For new rows use predict_proba."
-        )
+def _labelled(X: Any, values: Array, has_holes: bool, y: Any, weights: Any, classes: Any) -> tuple[Labels, Dataset]:
+    is_empty = np.isnan(values).all(axis=1) if has_holes else np.zeros(len(values), dtype=bool)
+    index = row_index(X if isinstance(X, pd.DataFrame) else values)
+    remedy = "To fit in chunks, name every class in the first call: partial_fit(X, y, classes=...)."
+    labels = Labels.read(y, is_empty, index, weights=weights, classes=classes, remedy=remedy)
+    return labels, Dataset.of(values, labels)

@@ -4,43 +4,57 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from bayesdecide.arrays import Array
-from bayesdecide.inference import Populations
+from bayesdecide.data.dataset import Dataset
 from bayesdecide.inference.left_out import Departures, downdated_student
 from bayesdecide.inference.means import MeanPosterior
+from bayesdecide.inference.populations import Populations, draw_populations, parameter_dataset
 from bayesdecide.inference.priors import Prior, Setting, shares_of
+from bayesdecide.predictive.averaging import Averaging
 from bayesdecide.predictive.draws import Draws
 from bayesdecide.predictive.mixture import Mixture, Part
 from bayesdecide.predictive.precisions import Points, Precisions
 from bayesdecide.predictive.student import combined_dof
-from bayesdecide.preparation.rows import Rows
+from bayesdecide.preparation.evidence import View
+from bayesdecide.preparation.imputation import imputations
 from bayesdecide.preparation.space import Space
+from bayesdecide.preparation.summary import Summary
+from bayesdecide.preparation.transform import transformed_rows
 
-type Spaces = Mapping[tuple[bool, int], Space]
+if TYPE_CHECKING:
+    import xarray as xr
+
+type Spaces = Mapping[View, Space]
+
+# The shape of `posterior_` where the draws are independent.
+EXACT_CHAINS, EXACT_DRAWS = 4, 240
 
 
 @dataclass(frozen=True, eq=False)
-class AveragedFit(ABC):
+class AveragedPosterior(ABC):
     """`spaces` is keyed by `Setting.view`, and `prior` is laid out for the columns in use."""
 
     spaces: Spaces
     settings: Sequence[Setting]
     prior: Prior
+    covariance: str
     seed: int
+    averaging: Averaging
 
     @abstractmethod
     def _covariances(self, index: int) -> tuple[Precisions, Array]:
         """The inverse scale matrices of one setting, and each class's degrees of freedom."""
 
     @abstractmethod
-    def left_out(self, rows: Rows, observed: Array | None, log_prevalence: Array) -> tuple[Array, Array]:
-        """See `Fit.left_out`."""
+    def left_out(self, rows: Dataset, observed: Array | None, log_prevalence: Array) -> tuple[Array, Array]:
+        """See `Posterior.left_out`."""
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "mixture"}
@@ -66,7 +80,7 @@ class AveragedFit(ABC):
                 means.centre_variance,
             )
             parts.append(Part(setting.weight, space, draws))
-        return Mixture(parts, self.seed)
+        return Mixture(parts, self.seed, self.averaging)
 
     def predictive(self, observed: Array | None = None) -> Mixture:
         return self.mixture if observed is None else self.mixture.marginal(observed)
@@ -76,13 +90,25 @@ class AveragedFit(ABC):
         shares = shares_of(self.settings, n_draws)
         return [draw_populations(part, share, rng) for part, share in zip(self.mixture.parts, shares, strict=True)]
 
+    def trace(self, classes: Array, features: list[Any]) -> xr.DataTree:
+        """Draws of the parameters, for ArviZ."""
+        import xarray as xr
 
-def draw_populations(part: Part, size: int, rng: np.random.Generator) -> Populations:
-    """Parameters from `size` of a setting's draws, evenly spaced."""
-    space, chosen = part.space, np.arange(size) * part.draws.n_draws // size
-    means, roots = part.draws.parameters(chosen, rng)
-    tail_dof = part.draws.tail_dof[chosen % len(part.draws.tail_dof)]
-    return Populations(space.centre + space.scale * means, space.scale[:, None] * roots, tail_dof, space.transform)
+        populations, by_class = self.populations(EXACT_CHAINS * EXACT_DRAWS), self.covariance != "shared"
+        return xr.DataTree.from_dict(
+            {"posterior": parameter_dataset(populations, EXACT_CHAINS, by_class, classes, features)}
+        )
+
+    def settings_table(self) -> pd.DataFrame:
+        return pd.DataFrame(map(asdict, self.settings))
+
+    def spaces_of(self, rest: Dataset) -> Spaces:
+        """The fitted coordinates with other rows in them."""
+        completions, complete, spaces = imputations(Summary.of(rest)), rest.complete(), {}
+        for view, space in self.spaces.items():
+            rows = complete.joined(completions[view.imputation % len(completions)])
+            spaces[view] = replace(space, source=transformed_rows(rows, space.transform).moments())
+        return spaces
 
 
 def left_out_students(

@@ -6,35 +6,108 @@ at a borrowed share, and `ridge` rows without correlation. See docs/models.md.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from bayesdecide.arrays import Array
-from bayesdecide.inference.averaged import AveragedFit, left_out_students
+from bayesdecide.data.dataset import Dataset
+from bayesdecide.data.moments import compact, triangular
+from bayesdecide.inference import Holdout
+from bayesdecide.inference.averaged import AveragedPosterior, left_out_students
+from bayesdecide.inference.estimability import scatter_roots
 from bayesdecide.inference.learning import PRIOR_DOF
 from bayesdecide.inference.left_out import UNSTABLE_BELOW, Departures
-from bayesdecide.inference.priors import borrowed_share, class_dofs
-from bayesdecide.moments import compact, triangular
-from bayesdecide.predictive.averaging import average_densities
+from bayesdecide.inference.planning import AveragingEngine
+from bayesdecide.inference.priors import Prior, Setting, borrowed_share, class_dofs
+from bayesdecide.messages import estimator_named, option
+from bayesdecide.predictive.averaging import Averaging, average_densities
+from bayesdecide.predictive.batches import score_row
 from bayesdecide.predictive.mixture import Mixture
 from bayesdecide.predictive.precisions import Precisions
-from bayesdecide.preparation.rows import Rows
+from bayesdecide.preparation.pipeline import Preparation
+
+# Classes times the square of the smaller of rows and features, which is what time and memory grow with.
+MOST_CELLS = 8_000_000
+# Keeps the scatter invertible under the reference prior, where a column gives the class away.
+GIVEAWAY_RIDGE = 1e-6
+
+
+@dataclass(frozen=True)
+class ConjugateEngine(AveragingEngine):
+    """Learned or given priors, or with `prior="reference"` Geisser's."""
+
+    n_settings = 24
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not (isinstance(self.prior, Prior | None) or self.is_reference):
+            raise ValueError(f'prior must be None, "reference" or a bayesdecide.Prior, not {self.prior!r}.')
+        if self.is_reference and self.covariance == "partial":
+            plain = " or ".join(option("covariance", each) for each in ("shared", "separate"))
+            raise ValueError(f"{option('prior', 'reference')} needs {plain}.")
+
+    @property
+    def is_reference(self) -> bool:
+        return isinstance(self.prior, str) and self.prior == "reference"
+
+    def check_size(self, n_rows: float, n_classes: int, n_features: int) -> None:
+        most = int(np.sqrt(MOST_CELLS / (1 if self.covariance == "shared" else n_classes)))
+        if min(n_rows, n_features) > most:
+            raise ValueError(
+                f"With {n_classes} classes, either the rows ({n_rows:,.0f}) or the features ({n_features:,}) must "
+                f"number at most {most:,}. Use fewer features, or {estimator_named('plugin')}."
+            )
+
+    def learn(self, preparation: Preparation, sample: Dataset, prior: Prior) -> Sequence[Setting]:
+        if not self.is_reference:
+            return super().learn(preparation, sample, prior)
+        pooling, size = np.inf if self.covariance == "shared" else 0.0, len(preparation.completions)
+        return [Setting(1 / size, False, pooling, 0.0, 0.0, np.inf, i) for i in range(size)]
+
+    def fit(self, preparation: Preparation, earlier: ConjugatePosterior | None) -> ConjugatePosterior:
+        posterior = ConjugatePosterior(*self.plan(preparation, earlier), self.covariance, 0, Averaging(), PRIOR_DOF)
+        return self._made_proper(posterior, preparation.evidence.classes.tolist(), preparation.features)
+
+    def refit_scores(self, posterior: ConjugatePosterior, holdout: Holdout) -> Array:
+        refit = replace(posterior, spaces=posterior.spaces_of(holdout.rest))
+        refit = self._made_proper(refit, holdout.classes, holdout.features)
+        return score_row(refit.predictive, holdout.row, holdout.log_prevalence)
+
+    def describe(self, posterior: ConjugatePosterior, features: list[Any]) -> list[str]:
+        title = f"Conjugate Bayesian discriminant: {self.covariance} covariance"
+        if self.is_reference:
+            return [title, "Reference prior (Geisser's predictive)"]
+        ridge = {"ridge": "correlations pulled to 0 with the weight of {} rows"}
+        return [title, *self.describe_priors(posterior, features, ridge)]
+
+    def _made_proper(
+        self, posterior: ConjugatePosterior, classes: list[Any], features: list[Any]
+    ) -> ConjugatePosterior:
+        """Under the reference prior, the posterior is proper just where the plug-in estimate exists."""
+        if not self.is_reference:
+            return posterior
+        source = next(iter(posterior.spaces.values())).source
+        _, culprit = scatter_roots(source, self.covariance == "shared", classes, features)
+        ridge = 0.0 if culprit is None else GIVEAWAY_RIDGE
+        settings = [replace(setting, ridge=ridge) for setting in posterior.settings]
+        return replace(posterior, settings=settings, prior_dof=1 - len(features) - ridge)
 
 
 @dataclass(frozen=True, eq=False)
-class ConjugateFit(AveragedFit):
-    """With `reference_features`, the reference prior for a table of that many features."""
+class ConjugatePosterior(AveragedPosterior):
+    """`prior_dof` is what the prior adds to the degrees of freedom of the scatter and the ridge."""
 
-    reference_features: int | None = None
+    prior_dof: float
 
     def _covariances(self, index: int) -> tuple[Precisions, Array]:
         setting = self.settings[index]
         space = self.spaces[setting.view]
         moments, size = space.moments, space.moments.n_features
         borrowed = borrowed_share(setting.pooling, moments)
-        prior_dof = setting.ridge + PRIOR_DOF if self.reference_features is None else 1 - self.reference_features
-        dof = class_dofs(moments, borrowed) + prior_dof
+        dof = class_dofs(moments, borrowed) + setting.ridge + self.prior_dof
         common = np.vstack(
             [np.sqrt(borrowed) * compact(np.concatenate(moments.factors)), np.sqrt(setting.ridge) * np.eye(size)]
         )
@@ -50,7 +123,7 @@ class ConjugateFit(AveragedFit):
         fit = self._narrowed(observed)
         return super().predictive(observed) if fit is self else replace(fit.mixture, observed=observed)
 
-    def left_out(self, rows: Rows, observed: Array | None, log_prevalence: Array) -> tuple[Array, Array]:
+    def left_out(self, rows: Dataset, observed: Array | None, log_prevalence: Array) -> tuple[Array, Array]:
         fit, mixture = self._narrowed(observed), self.predictive(observed)
         points = mixture.project(rows.values)
         estimates, unreliable = [], np.zeros(len(rows), dtype=bool)
@@ -61,12 +134,12 @@ class ConjugateFit(AveragedFit):
             deviances, log_peaks, kept = left_out_students(
                 part.draws, departures, fit.means(setting), 1, borrowed, setting.tail_dof
             )
-            estimates.append(average_densities(deviances, log_peaks, log_prevalence))
+            estimates.append(average_densities(deviances, log_peaks, log_prevalence, self.averaging))
             # Under the reference prior, a class without rows has no predictive at all.
-            unreliable |= np.where(departures.is_last, self.reference_features is not None, kept < UNSTABLE_BELOW)
+            unreliable |= np.where(departures.is_last, setting.mean_weight == 0, kept < UNSTABLE_BELOW)
         return mixture.combine(estimates)[0], unreliable
 
-    def _narrowed(self, observed: Array | None) -> ConjugateFit:
+    def _narrowed(self, observed: Array | None) -> ConjugatePosterior:
         """A wide fit's coordinates mix all columns, so its marginal is fitted anew on the observed ones."""
         if observed is None or not any(space.is_wide for space in self.spaces.values()):
             return self

@@ -4,30 +4,127 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayesdecide.arrays import Array, diagonal
-from bayesdecide.inference import Populations
-from bayesdecide.inference.averaged import draw_populations
+from bayesdecide.arrays import Array, diagonal, outer
+from bayesdecide.data.dataset import Dataset
+from bayesdecide.data.given import given_covariance_roots, given_means
+from bayesdecide.data.moments import Moments
+from bayesdecide.inference import Holdout
 from bayesdecide.inference.importance import UNRELIABLE_SHAPE, left_out_weights
 from bayesdecide.inference.left_out import removed_weights
-from bayesdecide.moments import Moments
-from bayesdecide.predictive.averaging import average_densities
+from bayesdecide.inference.lkj.diagnostics import Diagnostics
+from bayesdecide.inference.lkj.sampler import check_sampler_options, sample_user_model
+from bayesdecide.inference.populations import Populations, draw_populations, parameter_dataset
+from bayesdecide.messages import SamplingWarning, warn
+from bayesdecide.options import fixed_seed
+from bayesdecide.predictive.averaging import Averaging, average_densities
+from bayesdecide.predictive.batches import score_row
 from bayesdecide.predictive.draws import Draws
 from bayesdecide.predictive.mixture import Mixture, Part
 from bayesdecide.predictive.precisions import Precisions
-from bayesdecide.preparation.rows import Rows
+from bayesdecide.preparation.pipeline import Preparation
 from bayesdecide.preparation.space import Space
+from bayesdecide.progress import Progress
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+@dataclass(frozen=True)
+class CustomEngine:
+    """Compiles and samples `model`, which is None where the draws were given or loaded."""
+
+    model: Any
+    draws: int
+    chains: int
+    random_state: Any
+    progress: bool
+
+    def __post_init__(self) -> None:
+        check_sampler_options(self.draws, self.chains)
+
+    @property
+    def _is_ready(self) -> bool:
+        """Whether `model` is a pymc.Model and not a function, told without importing PyMC."""
+        return hasattr(self.model, "named_vars")
+
+    def fit(self, preparation: Preparation, earlier: CustomPosterior | None) -> CustomPosterior:
+        if preparation.rows is None or not (callable(self.model) or self._is_ready):
+            raise ValueError(f"model must be a function of (X, codes) or a pymc.Model, not {self.model!r}.")
+        preparation.impute()  # For the sample's moments only: the model gets the holes.
+        return self._sample(preparation.rows, self.progress)
+
+    def refit_scores(self, posterior: CustomPosterior, holdout: Holdout) -> Array:
+        if self.model is None or self._is_ready:
+            raise ValueError(
+                "A row is too influential for leave-one-out without a refit. "
+                "Pass the model as a function of (X, codes), so that it can be refitted."
+            )
+        return score_row(self._sample(holdout.rest, shown=False).predictive, holdout.row, holdout.log_prevalence)
+
+    def describe(self, posterior: CustomPosterior, features: list[Any]) -> list[str]:
+        return [f"Bayesian discriminant from {len(posterior.means)} draws of your own model"]
+
+    def _sample(self, rows: Dataset, shown: bool) -> CustomPosterior:
+        if rows.weights is not None and (rows.weights != 1).any():
+            raise ValueError(
+                "CustomDiscriminant takes no sample_weight. Repeat the rows, or weight them in your model."
+            )
+        with Progress("Compiling your model", enabled=shown) as progress:
+            model = self.model if self._is_ready else self.model(rows.values, rows.codes)
+            _check_names(model.named_vars)
+            if self._is_ready:
+                _check_same_size(model, rows.values)
+            trace = sample_user_model(model, self.chains, self.draws, fixed_seed(self.random_state), progress)
+        posterior = CustomPosterior.from_draws(*named_draws(trace), trace)
+        if posterior.means.shape[1:] != (rows.n_classes, rows.values.shape[1]):
+            raise ValueError(
+                f"The model's mu has shape {posterior.means.shape[1:]}, but there are {rows.n_classes} classes "
+                f"and {rows.values.shape[1]} features."
+            )
+        values = np.concatenate(
+            [each.reshape(self.chains, self.draws, -1) for each in (posterior.means, posterior.covariances)], axis=-1
+        )
+        diagnostics = Diagnostics.of(
+            values[..., np.ptp(values, axis=(0, 1)) > 0], int(trace["sample_stats"]["diverging"].sum())
+        )
+        if not diagnostics.converged:
+            warn(diagnostics.complaint(), SamplingWarning)
+        return posterior
 
 
 @dataclass(frozen=True, eq=False)
-class CustomFit:
+class CustomPosterior:
     """Means (draw, class, feature), covariances (draw, class or 1, feature, feature), tail_dof (draw or 1,)."""
 
     means: Array
     covariances: Array
     tail_dof: Array
+    averaging: Averaging
+    sampled: xr.DataTree | None = None
+
+    @classmethod
+    def from_draws(cls, means: Any, covariances: Any, nu: Any, sampled: xr.DataTree | None = None) -> CustomPosterior:
+        """Check draws that a user gave. `sampled` is the trace that they came from."""
+        means = given_means(means, ("draw", "class", "feature"))
+        n_draws, n_classes, p = means.shape
+        roots = given_covariance_roots(covariances, n_classes, p, (n_draws,))
+        tail_dof = np.asarray(nu, dtype=float).ravel()
+        if len(tail_dof) not in (1, n_draws) or not (tail_dof > 0).all():
+            raise ValueError("nu must be positive: one number, or one per draw.")
+        return cls(means, roots.mT @ roots, tail_dof, Averaging(), sampled)
+
+    def trace(self, classes: Array, features: list[Any]) -> xr.DataTree:
+        import xarray as xr
+
+        if self.sampled is not None:
+            return self.sampled
+        populations = [Populations(self.means, np.linalg.cholesky(self.covariances), self.tail_dof)]
+        by_class = self.covariances.shape[1] > 1
+        return xr.DataTree.from_dict({"posterior": parameter_dataset(populations, 1, by_class, classes, features)})
 
     def moments(self, counts: Array) -> Moments:
         """The moments of a sample that matches the posterior means."""
@@ -45,7 +142,7 @@ class CustomFit:
         precisions = Precisions.from_covariances((self.covariances / np.outer(scale, scale)).swapaxes(0, 1))
         locations = ((self.means - centre) / scale).swapaxes(0, 1)
         draws = Draws(locations, precisions, np.zeros(n_classes), np.full(n_classes, np.inf), self.tail_dof, p)
-        return Mixture([Part(1.0, Space(self.moments(np.ones(n_classes)), centre, scale), draws)], seed=0)
+        return Mixture([Part(1.0, Space(self.moments(np.ones(n_classes)), centre, scale), draws)], 0, self.averaging)
 
     def predictive(self, observed: Array | None = None) -> Mixture:
         return self.mixture if observed is None else self.mixture.marginal(observed)
@@ -53,12 +150,42 @@ class CustomFit:
     def populations(self, n_draws: int) -> list[Populations]:
         return [draw_populations(self.mixture.parts[0], n_draws, np.random.default_rng(0))]
 
-    def left_out(self, rows: Rows, observed: Array | None, log_prevalence: Array) -> tuple[Array, Array]:
+    def left_out(self, rows: Dataset, observed: Array | None, log_prevalence: Array) -> tuple[Array, Array]:
         mixture = self.predictive(observed)
         (points,) = mixture.project(rows.values).values()
         draws = mixture.parts[0].draws
         deviances = draws.deviances(draws.distances(points, draws.n_draws))
         own = (draws.log_peaks - deviances / 2)[rows.codes, :, np.arange(len(rows))].T
         weights, shapes = left_out_weights(own * removed_weights(rows))
-        estimate = average_densities(deviances, draws.log_peaks, log_prevalence, weights)
+        estimate = average_densities(deviances, draws.log_peaks, log_prevalence, self.averaging, weights)
         return estimate.log_proba, shapes > UNRELIABLE_SHAPE
+
+
+def _check_same_size(model: Any, values: Array) -> None:
+    """A ready model ignores the rows passed to `fit`, so in cross-validation it would see the test rows."""
+    n_cells = sum(int(model.rvs_to_values[variable].size.eval()) for variable in model.observed_RVs)
+    if n_cells > values.size:
+        raise ValueError(
+            "The PyMC model was built on other rows than those passed to fit. "
+            "Pass a function of (X, codes) that builds it."
+        )
+
+
+def _check_names(names: Any) -> None:
+    if "mu" not in names or not ("cov" in names or ("sd" in names and "corr" in names)):
+        raise ValueError("The model needs variables named 'mu' and 'cov', or 'mu', 'sd' and 'corr'.")
+
+
+def named_draws(trace: xr.DataTree) -> tuple[Array, Array, Array]:
+    """Means, covariances and degrees of freedom, with the chains one after another."""
+    posterior = trace["posterior"].to_dataset()
+    _check_names(posterior)
+    draws = {
+        name: np.concatenate(posterior[name].to_numpy())
+        for name in ("mu", "cov", "sd", "corr", "nu")
+        if name in posterior
+    }
+    if "cov" not in draws and not np.allclose(np.diagonal(draws["corr"], axis1=-2, axis2=-1), 1):
+        raise ValueError("corr must be a correlation matrix. pymc.LKJCorr gives its Cholesky factor L: use L @ L.T.")
+    covariances = draws["cov"] if "cov" in draws else draws["corr"] * outer(draws["sd"])
+    return draws["mu"], covariances, draws.get("nu", np.array([np.inf]))

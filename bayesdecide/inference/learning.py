@@ -14,11 +14,11 @@ from functools import lru_cache, reduce
 import numpy as np
 
 from bayesdecide.arrays import Array, log_sum_exp, softmax
+from bayesdecide.data.dataset import Dataset
+from bayesdecide.data.moments import Moments
 from bayesdecide.inference.left_out import Departures, downdated_student
 from bayesdecide.inference.means import MeanPosterior
 from bayesdecide.inference.priors import Prior, Setting, borrowed_share, class_dofs
-from bayesdecide.moments import Moments
-from bayesdecide.preparation.rows import Rows
 from bayesdecide.preparation.space import Space
 from bayesdecide.preparation.transform import PowerTransform, transformed_rows
 from bayesdecide.threads import in_threads
@@ -36,13 +36,8 @@ CLASS_SCORE_POWER, FEATURE_SCORE_POWER, LEAST_FEATURE_POWER = 0.6, 0.15, 0.01
 WORST_LOG_PROBA = -20.0
 
 
-def rows_to_learn_from(n_classes: int) -> int:
-    """How many rows of each class are read; past that, priors hardly matter."""
-    return max(1500 // n_classes, min(100, 3000 // n_classes), 10)
-
-
 def learn_settings(
-    sample: Rows,
+    sample: Dataset,
     transform: PowerTransform | None,
     prior: Prior,
     covariance: str,
@@ -85,7 +80,7 @@ def learn_settings(
 
 
 def _grid_scores(
-    sample: Rows,
+    sample: Dataset,
     transform: PowerTransform | None,
     prior: Prior,
     poolings: Array,

@@ -3,16 +3,16 @@
 import numpy as np
 
 from bayesdecide.arrays import Array
+from bayesdecide.data.dataset import Dataset
+from bayesdecide.data.moments import Moments
 from bayesdecide.inference.means import MeanPosterior
-from bayesdecide.moments import Moments
 from bayesdecide.predictive.student import combined_dof, log_constant
-from bayesdecide.preparation.rows import Rows
 
 # A row whose removal leaves less than this share of a determinant loses digits in a downdate.
 UNSTABLE_BELOW = 1e-5
 
 
-def removed_weights(rows: Rows) -> Array:
+def removed_weights(rows: Dataset) -> Array:
     """A row of weight 3 stands for three rows, of which one leaves."""
     return np.minimum(rows.frequencies, 1)
 
@@ -27,7 +27,7 @@ class Departures:
     dof_losses : (row,)
     """
 
-    def __init__(self, moments: Moments, rows: Rows) -> None:
+    def __init__(self, moments: Moments, rows: Dataset) -> None:
         self.rows, self.removed = rows, removed_weights(rows)
         counts = moments.counts[rows.codes]
         self.is_last = counts - self.removed < 1e-9

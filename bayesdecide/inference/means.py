@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesdecide.arrays import Array
-from bayesdecide.moments import Moments
+from bayesdecide.data.moments import Moments
 
 
 @dataclass(frozen=True)

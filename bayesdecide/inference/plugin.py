@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,80 +9,70 @@ from typing import Any
 import numpy as np
 
 from bayesdecide.arrays import Array
-from bayesdecide.inference import Populations
+from bayesdecide.data.dataset import Dataset
+from bayesdecide.data.moments import Moments
+from bayesdecide.inference import Holdout
+from bayesdecide.inference.estimability import SingularClassError, check_enough_cells, scatter_roots
 from bayesdecide.inference.left_out import UNSTABLE_BELOW, removed_weights
-from bayesdecide.messages import TooLittleDataError, counted, quoted
-from bayesdecide.moments import Moments, triangular
+from bayesdecide.inference.populations import Populations
+from bayesdecide.options import check_choice
+from bayesdecide.predictive.batches import score_row
 from bayesdecide.predictive.gaussian import Gaussians
-from bayesdecide.preparation.rows import Rows
-
-# A column that keeps less than this share of its length, given the earlier ones, depends on them.
-SINGULAR_BELOW = 1e-9
-# Where classes never vary along some direction, they get this share of its total spread.
-GIVEAWAY_SPREAD = 1e-6
-REMEDY = "ConjugateDiscriminant with its default prior (--method conjugate)"
+from bayesdecide.preparation.em import expected_moments
+from bayesdecide.preparation.pipeline import Preparation
+from bayesdecide.preparation.screening import Screening
+from bayesdecide.preparation.summary import Summary
 
 
-class SingularClassError(TooLittleDataError):
-    """One class's own covariance has no inverse."""
+@dataclass(frozen=True)
+class PluginEngine:
+    """Maximum likelihood, by EM where there are holes."""
 
+    covariance: str
+    divisor: str
 
-def check_enough_rows(counts: Array, p: int, n_distinct: float = np.inf) -> None:
-    """Refuse more features than even a pooled covariance can have."""
-    if min(counts.sum() - len(counts), n_distinct) < p:
-        raise TooLittleDataError(
-            f"{counted(counts.sum(), 'row')} in {len(counts)} classes cannot give a covariance of "
-            f"{counted(p, 'feature')}: that takes {p + len(counts)} different rows. Use {REMEDY}."
-        )
+    def __post_init__(self) -> None:
+        check_choice("covariance", self.covariance, ["shared", "separate"])
+        check_choice("divisor", self.divisor, ["unbiased", "mle"])
 
+    def fit(self, preparation: Preparation, earlier: PluginPosterior | None) -> PluginPosterior:
+        preparation.screen()
+        classes = preparation.evidence.classes.tolist()
+        posterior, preparation.moments, culprit = self._estimate(preparation.summary, classes, preparation.features)
+        preparation.note_giveaways(culprit)
+        return posterior
 
-def scatter_roots(
-    moments: Moments, shared: bool, classes: Sequence[Any], features: Sequence[Any]
-) -> tuple[Array, int | None]:
-    """Invertible triangular roots of the pooled scatter or of each class's, or an error that says why not.
+    def refit_scores(self, posterior: PluginPosterior, holdout: Holdout) -> Array:
+        summary, row = Summary.of(holdout.rest), holdout.row
+        # Under LDA a column may have varied in this row alone.
+        screening = Screening.of(summary) if self.covariance == "shared" else Screening.keeping_all(len(row))
+        features = [holdout.features[j] for j in screening.kept]
+        try:
+            refit, _, _ = self._estimate(screening.reduce(summary), holdout.classes, features)
+        except SingularClassError:
+            # The row lies off the flat that the rest of its class spans, so that class has density 0 there.
+            has_shrunk = holdout.rest.counts < posterior.counts[holdout.present] - 1e-9
+            densities = score_row(posterior.predictive, row, np.zeros(len(holdout.present)))[holdout.present]
+            return np.where(has_shrunk, -np.inf, densities + holdout.log_prevalence)
+        return score_row(refit.predictive, screening.apply(row[None])[0], holdout.log_prevalence)
 
-    Also returns the position of a column that, alone or with earlier ones, gives the class away.
-    """
-    p = moments.n_features
-    if not shared:
-        spread = np.linalg.norm(moments.between_factor(), axis=0)
-        return np.array([_class_root(moments, k, spread, classes[k], features) for k in range(len(classes))]), None
-    check_enough_rows(moments.counts, p, sum(map(len, moments.factors)))
-    root = triangular(np.concatenate(moments.factors))
-    culprit = _first_dependent(root, np.linalg.norm(moments.between_factor(), axis=0))
-    if culprit is not None:
-        root = np.linalg.qr(np.vstack([root, GIVEAWAY_SPREAD * moments.between_factor()]), mode="r")
-        if _first_dependent(root, np.zeros(p)) is not None:
-            raise TooLittleDataError(f"The rows repeat too much to give a covariance of {p} features. Use {REMEDY}.")
-    return root[None], culprit
+    def describe(self, posterior: PluginPosterior, features: list[Any]) -> list[str]:
+        name = "LDA" if self.covariance == "shared" else "QDA"
+        return [f"Plug-in {name}: {self.covariance} covariance, {self.divisor} divisor"]
 
-
-def _class_root(moments: Moments, k: int, spread: Array, label: Any, features: Sequence[Any]) -> Array:
-    count, p = moments.counts[k], moments.n_features
-    can_share = moments.counts.sum() - moments.n_classes >= p
-    remedy = f'Use covariance="shared", or {REMEDY}.' if can_share else f"Use {REMEDY}."
-    if count <= p or len(moments.factors[k]) < p:
-        raise SingularClassError(
-            f"Class {quoted(label)} has {counted(count, 'row')}, but a covariance of its own for "
-            f"{counted(p, 'feature')} takes {p + 1} different rows. {remedy}"
-        )
-    root = triangular(moments.factors[k])
-    if (j := _first_dependent(root, spread)) is not None:
-        raise SingularClassError(
-            f"Within class {quoted(label)}, column {quoted(features[j])} is constant or a linear function "
-            f"of other columns, so that class's covariance is singular. Leave the column out. Or: {remedy}"
-        )
-    return root
-
-
-def _first_dependent(root: Array, between_spread: Array) -> int | None:
-    lengths = np.sqrt((root * root).sum(axis=0))
-    dependent = np.abs(root.diagonal()) <= SINGULAR_BELOW * lengths + 1e-12 * between_spread
-    return int(dependent.argmax()) if dependent.any() else None
+    def _estimate(
+        self, summary: Summary, classes: list[Any], features: list[Any]
+    ) -> tuple[PluginPosterior, Moments, int | None]:
+        shared = self.covariance == "shared"
+        if len(summary.holed):
+            check_enough_cells(summary, classes, features)
+        moments = expected_moments(summary, shared)
+        roots, culprit = scatter_roots(moments, shared, classes, features)
+        return PluginPosterior(moments.counts, moments.means, roots, self.divisor == "unbiased"), moments, culprit
 
 
 @dataclass(frozen=True, eq=False)
-class PluginFit:
+class PluginPosterior:
     """Class counts and means, with the result of `scatter_roots`."""
 
     counts: Array
@@ -106,7 +95,7 @@ class PluginFit:
     def populations(self, n_draws: int) -> list[Populations]:
         return [Populations(self.means[None], self.gaussians.roots.mT[None], np.array([np.inf]))]
 
-    def left_out(self, rows: Rows, observed: Array | None, log_prevalence: Array) -> tuple[Array, Array]:
+    def left_out(self, rows: Dataset, observed: Array | None, log_prevalence: Array) -> tuple[Array, Array]:
         """Removing a row takes a rank-one term from one scatter (Sherman and Morrison)."""
         model, codes, at = self.predictive(observed), rows.codes, np.arange(len(rows))
         distances = model.distances(rows.values)

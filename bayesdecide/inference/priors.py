@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from bayesdecide.arrays import Array
-from bayesdecide.moments import Moments
+from bayesdecide.data.moments import Moments
+from bayesdecide.preparation.evidence import View
 from bayesdecide.preparation.space import Space
 
 
@@ -85,9 +86,9 @@ class Setting:
     imputation: int = 0
 
     @property
-    def view(self) -> tuple[bool, int]:
+    def view(self) -> View:
         """Which version of the training data it sees."""
-        return self.transformed, self.imputation
+        return View(self.transformed, self.imputation)
 
 
 def borrowed_share(pooling: float, moments: Moments) -> float:

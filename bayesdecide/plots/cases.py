@@ -7,10 +7,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from bayesdecide.arrays import Array
+from bayesdecide.data.labels import class_position
 from bayesdecide.decision import CostMatrix, best_action
 from bayesdecide.error_rates import action_intervals
-from bayesdecide.evaluation.cases import class_position
-from bayesdecide.evaluation.folds import check_count
+from bayesdecide.options import check_count
 from bayesdecide.plots.style import (
     INK,
     Legend,

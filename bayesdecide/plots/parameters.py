@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from bayesdecide.arrays import Array, diagonal, outer
-from bayesdecide.evaluation.folds import check_count
+from bayesdecide.options import check_count
 from bayesdecide.plots.plane import Plane
 from bayesdecide.plots.style import (
     GREY,

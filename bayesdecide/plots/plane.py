@@ -10,10 +10,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from bayesdecide.arrays import Array
-from bayesdecide.decision import find_label
-from bayesdecide.evaluation.cases import class_position
+from bayesdecide.data.labels import NOT_USED, Labels, find_label, row_index
+from bayesdecide.data.moments import Moments
 from bayesdecide.messages import listed, quoted
-from bayesdecide.moments import Moments
 from bayesdecide.plots.style import INK, Legend, colour, marker, short
 
 _MOST_POINTS_PER_CLASS = 400
@@ -46,9 +45,9 @@ class Plane:
         if X is None and y is not None:
             raise ValueError("y labels the rows of X, so give X as well.")
         values = np.empty((0, len(positions))) if X is None else model.used_values(X)[:, positions]
-        codes = np.full(len(values), -1) if y is None else _codes(y, classes)
-        if len(codes) != len(values):
-            raise ValueError(f"X has {len(values)} rows and y has {len(codes)}; give a label for each row.")
+        codes = np.full(len(values), NOT_USED)
+        if y is not None:
+            codes = Labels.read(y, np.zeros(len(values), dtype=bool), row_index(values), classes=classes).codes
         means = moments.means[:, positions]
         spread = np.sqrt(moments.squares()[:, positions] / moments.counts[:, None])
         reach = 2.5 if X is None else 1
@@ -88,11 +87,6 @@ class Plane:
             )
             legend.append((dots, short(self.classes[code]) if code >= 0 else "unlabelled"))
         return legend
-
-
-def _codes(y: Any, classes: list[Any]) -> Array:
-    codes, found = pd.factorize(np.asarray(y, dtype=object).ravel())
-    return np.array([*(class_position(label, tuple(classes)) for label in found), -1])[codes]
 
 
 def _positions(features: Any, known: list[Any]) -> list[int]:

@@ -4,7 +4,6 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from bayesdecide.evaluation import Comparison, Study
-from bayesdecide.evaluation.contrasts import chance_rule
 from bayesdecide.messages import listed
 from bayesdecide.plots.style import (
     GREY,
@@ -18,6 +17,7 @@ from bayesdecide.plots.style import (
     rows_height,
     short,
 )
+from bayesdecide.validation.contrasts import chance_rule
 
 SCORE_NAMES = {
     "cost": "Cost per case",

@@ -6,22 +6,41 @@ gamma distribution is fitted to the deviance, and the remaining power 1 - b is i
 the draws grow, b reaches 1 and the estimate becomes the plain mean.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from bayesdecide.arrays import Array, log_softmax, softmax
 
-EFFECTIVE_SHARE = 0.4
-ENOUGH_EFFECTIVE_DRAWS = 800
-BATCH_DRAWS, FEWEST_BATCHES, MOST_BATCHES = 32, 4, 32
-# Keeps the gamma's mean positive for a row at the very centre of a class.
-DEVIANCE_OFFSET = 1.0
-# A row's classes have much the same gamma shape, and small gaps between the estimates are mostly noise.
-# Gaps in the log below about SHAPE_NOISE / sqrt(draws) lose this share of their size.
-SHAPE_POOLING, SHAPE_NOISE = 0.85, 14.0
-# Classes further apart than this, in the log of their shape or power, truly differ.
-LOG_GAP = 0.6
+
+@dataclass(frozen=True)
+class Averaging:
+    """The constants of the estimate. A model keeps those that it was fitted with, also in its file."""
+
+    # The power is the largest that keeps this share of the draws effective, or this many if that is fewer.
+    effective_share: float = 0.4
+    enough_effective_draws: float = 800
+    # Keeps the gamma's mean positive for a row at the very centre of a class.
+    deviance_offset: float = 1.0
+    # A row's classes have much the same gamma shape, and small gaps between the estimates are mostly noise.
+    # Gaps in the log below about shape_noise / sqrt(draws) lose this share of their size.
+    shape_pooling: float = 0.85
+    shape_noise: float = 14.0
+    # Classes further apart than this, in the log of their shape or power, truly differ.
+    log_gap: float = 0.6
+    # The jackknife's batches are long enough to allow for autocorrelation, and few enough to be cheap.
+    batch_draws: int = 32
+    fewest_batches: int = 4
+    most_batches: int = 32
+    # Every row first meets an eighth of the draws. While its error is too large it meets a third, and then all.
+    pass_divisors: Sequence[int] = (8, 3, 1)
+    fewest_first_draws: int = 32
+    # The error that is accepted from a fit of 4000 draws. More draws tighten it in step.
+    accepted_error: float = 0.003
+
+    def draws_in_pass(self, n_draws: int, divisor: int) -> int:
+        return min(n_draws, max(n_draws // divisor, self.fewest_first_draws))
 
 
 @dataclass(frozen=True)
@@ -33,7 +52,7 @@ class Estimate:
 
 
 def average_densities(
-    deviances: Array, log_peaks: Array, log_prevalence: Array, weights: Array | None = None
+    deviances: Array, log_peaks: Array, log_prevalence: Array, rule: Averaging, weights: Array | None = None
 ) -> Estimate:
     """Average ``exp(log_peaks - deviances / 2)`` over draws and apply Bayes' rule.
 
@@ -46,14 +65,14 @@ def average_densities(
     deviances -= 2 * (log_peaks - level)
     centre = deviances.mean(axis=1, keepdims=True)
     deviances -= centre
-    needed = min(EFFECTIVE_SHARE * n_draws, ENOUGH_EFFECTIVE_DRAWS)
-    power = tempering_power(deviances, centre, needed / n_draws)
+    needed = min(rule.effective_share * n_draws, rule.enough_effective_draws)
+    power = tempering_power(deviances, centre, needed / n_draws, rule.deviance_offset)
     rivals = softmax(power.min(axis=0) * (level - centre / 2), axis=0)
     # Any power is valid, and with a common one the errors of the classes cancel.
-    power = _drawn_together(power, rivals, 1.0, LOG_GAP)
+    power = _drawn_together(power, rivals, 1.0, rule.log_gap)
 
     # Consecutive draws form batches, so that the jackknife below allows for their autocorrelation.
-    n_batches = min(max(n_draws // BATCH_DRAWS, FEWEST_BATCHES), MOST_BATCHES, n_draws)
+    n_batches = min(max(n_draws // rule.batch_draws, rule.fewest_batches), rule.most_batches, n_draws)
     batches = np.arange(n_draws) * n_batches // n_draws == np.arange(n_batches)[:, None]
     subsets = np.vstack([np.ones(n_draws), ~batches])
     terms = deviances * (-power / 2)
@@ -67,9 +86,9 @@ def average_densities(
     variance = np.maximum(subsets @ terms / mass - mean**2, 1e-12)
 
     mean += centre
-    positive_mean = np.maximum(mean, 0) + DEVIANCE_OFFSET
+    positive_mean = np.maximum(mean, 0) + rule.deviance_offset
     shape = _drawn_together(
-        positive_mean**2 / variance, rivals, SHAPE_POOLING, min(SHAPE_NOISE / np.sqrt(n_draws), LOG_GAP)
+        positive_mean**2 / variance, rivals, rule.shape_pooling, min(rule.shape_noise / np.sqrt(n_draws), rule.log_gap)
     )
     rest = (1 - power) / 2
     remainder = rest * (positive_mean - mean) - shape * np.log1p(rest * positive_mean / shape)
@@ -77,13 +96,13 @@ def average_densities(
     return Estimate(log_softmax(scores[:, 0], axis=0), (n_batches - 1) * softmax(scores[:, 1:], axis=0).var(axis=1))
 
 
-def tempering_power(deviations: Array, mean: Array, effective_share: float) -> Array:
+def tempering_power(deviations: Array, mean: Array, effective_share: float, offset: float = 1.0) -> Array:
     """The largest power of the density, up to 1, that keeps this share of the draws effective.
 
     The deviance, given as its mean and the deviations from it, is taken to follow a gamma distribution.
     """
     variance = np.einsum("kdn,kdn->kn", deviations, deviations)[:, None] / deviations.shape[1] + 1e-12
-    mean = np.maximum(mean, 0) + DEVIANCE_OFFSET
+    mean = np.maximum(mean, 0) + offset
     excess = np.expm1(np.minimum(-np.log(effective_share) * variance / mean**2, 20))
     return np.minimum(2 * mean / variance * (excess + np.sqrt(excess * (1 + excess))), 1)
 

@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from bayesdecide.arrays import Array, blocks, softmax
+from bayesdecide.data.dataset import patterns
 from bayesdecide.predictive import Assessment, Predictive
 from bayesdecide.predictive.mixture import N_REPLICATES
-from bayesdecide.preparation.rows import patterns
 from bayesdecide.threads import in_threads
 
 WORK_FOR_THREADS = 2 * 10**7

@@ -21,6 +21,12 @@ class Gaussians:
     roots: Array
     observed: Array | slice = slice(None)
 
+    @classmethod
+    def from_covariances(cls, means: Array, covariances: Array) -> Gaussians:
+        """From a covariance per class."""
+        roots = np.linalg.cholesky(covariances).mT
+        return cls(np.asarray(means, dtype=float), roots[:1] if (roots == roots[0]).all() else roots)
+
     @property
     def is_shared(self) -> bool:
         return len(self.roots) == 1
@@ -91,6 +97,12 @@ class Gaussians:
     def assess(self, values: Array, log_prevalence: Array, counts: Array | None) -> Assessment:
         typicality = chdtrc(self.means.shape[1], self.distances(values).min(axis=0))
         return Assessment(softmax(self.scores(values, log_prevalence), axis=0), typicality)
+
+    def residuals_of(self, other: Gaussians, k: int) -> tuple[Array, Array]:
+        """A row of `other`'s class k, whitened by each class j here, is shifts[j] + maps[j] @ z, with z ~ N(0, I)."""
+        shifts = (self.whiteners @ (other.means[k] - self.means)[:, :, None])[:, :, 0]
+        maps = self.whiteners @ other.roots[k % len(other.roots)].T
+        return shifts, np.broadcast_to(maps, (len(shifts), *maps.shape[1:]))
 
     def rows_from_uniforms(self, k: int, uniforms: Array) -> Array:
         return self.means[k] + ndtri(uniforms[:, :-2]) @ self.roots[k % len(self.roots)]

@@ -11,17 +11,14 @@ from scipy.special import fdtrc
 
 from bayesdecide.arrays import Array, blocks, log_sum_exp, softmax
 from bayesdecide.predictive import Assessment
-from bayesdecide.predictive.averaging import Estimate, average_densities
+from bayesdecide.predictive.averaging import Averaging, Estimate, average_densities
 from bayesdecide.predictive.draws import Draws
 from bayesdecide.predictive.precisions import Points
 from bayesdecide.predictive.replicates import Replicator
 from bayesdecide.preparation.space import Space
 
-N_REPLICATES = 240
-# Every row first meets an eighth of the draws. While its error is too large it meets a third, and then all.
-PASS_DIVISORS, FEWEST_FIRST_DRAWS = (8, 3, 1), 32
-# The error that is accepted from a fit of 4000 draws. More draws tighten it in step.
-ACCEPTED_ERROR = 0.003
+# Replicates for each 4000 draws or fewer, so that asking for more draws also steadies intervals and agreement.
+N_REPLICATES, MOST_REPLICATES = 240, 960
 
 
 @dataclass(frozen=True)
@@ -32,13 +29,6 @@ class Part:
     space: Space
     draws: Draws
 
-    def draws_in_pass(self, divisor: int) -> int:
-        return min(self.draws.n_draws, max(self.draws.n_draws // divisor, FEWEST_FIRST_DRAWS))
-
-    @property
-    def first_draws(self) -> int:
-        return self.draws_in_pass(PASS_DIVISORS[0])
-
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
@@ -46,6 +36,7 @@ class Mixture:
 
     parts: Sequence[Part]
     seed: int
+    averaging: Averaging
     observed: Array | None = None
 
     @property
@@ -53,17 +44,25 @@ class Mixture:
         draws, space = self.parts[0].draws, self.parts[0].space
         n_classes, _, size = draws.locations.shape
         products = size**2 // 16 if draws.n_draws > 1 else space.n_features // 4
-        cells = max(n_classes * max(N_REPLICATES // 8, *(part.first_draws for part in self.parts)), products)
+        cells = max(n_classes * max(N_REPLICATES // 8, *self._first_draws), products)
         return max(16, 2**18 // cells)
 
     @property
     def work_per_row(self) -> int:
         n_classes, _, size = self.parts[0].draws.locations.shape
-        return n_classes * (size**2 + 100) * sum(part.first_draws for part in self.parts)
+        return n_classes * (size**2 + 100) * sum(self._first_draws)
+
+    @cached_property
+    def _first_draws(self) -> list[int]:
+        return [
+            self.averaging.draws_in_pass(part.draws.n_draws, self.averaging.pass_divisors[0]) for part in self.parts
+        ]
 
     def marginal(self, observed: Array) -> Mixture:
         holes = np.flatnonzero(~observed)
-        return Mixture([replace(part, draws=part.draws.without(holes)) for part in self.parts], self.seed, observed)
+        return replace(
+            self, parts=[replace(part, draws=part.draws.without(holes)) for part in self.parts], observed=observed
+        )
 
     def project(self, values: Array) -> dict[Space, Points]:
         """The rows in each setting's coordinates."""
@@ -79,12 +78,12 @@ class Mixture:
         return points
 
     def scores(self, values: Array, log_prevalence: Array) -> Array:
-        first = [estimate for _, estimate in self._estimates(values, log_prevalence, PASS_DIVISORS[0])]
+        first = [estimate for _, estimate in self._estimates(values, log_prevalence, self.averaging.pass_divisors[0])]
         return self._refine(values, log_prevalence, first)[0]
 
     def assess(self, values: Array, log_prevalence: Array, counts: Array | None) -> Assessment:
         first, replicates = [], []
-        passes = self._estimates(values, log_prevalence, PASS_DIVISORS[0])
+        passes = self._estimates(values, log_prevalence, self.averaging.pass_divisors[0])
         for replicate, (distances, estimate) in zip(self._replicators, passes, strict=True):
             first.append(estimate)
             replicates.append(replicate(distances, np.exp(estimate.log_proba), log_prevalence, counts))
@@ -121,24 +120,25 @@ class Mixture:
     @cached_property
     def _replicators(self) -> list[Replicator]:
         rng = np.random.default_rng(self.seed)
-        return [Replicator(part.draws, round(N_REPLICATES * part.weight), rng) for part in self.parts]
+        size = np.clip(
+            N_REPLICATES * (sum(part.draws.n_draws for part in self.parts) // 4000), N_REPLICATES, MOST_REPLICATES
+        )
+        return [Replicator(part.draws, round(size * part.weight), rng) for part in self.parts]
 
     def _estimates(self, values: Array, log_prevalence: Array, divisor: int) -> Iterator[tuple[Array, Estimate]]:
         points = self.project(values)
         for part in self.parts:
-            draws, n_draws = part.draws, part.draws_in_pass(divisor)
+            draws, n_draws = part.draws, self.averaging.draws_in_pass(part.draws.n_draws, divisor)
             distances = draws.distances(points[part.space], n_draws)
-            yield (
-                distances,
-                average_densities(draws.deviances(distances), draws.log_peaks[:, :n_draws], log_prevalence),
-            )
+            deviances, log_peaks = draws.deviances(distances), draws.log_peaks[:, :n_draws]
+            yield distances, average_densities(deviances, log_peaks, log_prevalence, self.averaging)
 
     def _refine(self, values: Array, log_prevalence: Array, first: Sequence[Estimate]) -> tuple[Array, Array]:
         log_proba, error = self.combine(first)
-        accepted = ACCEPTED_ERROR * np.sqrt(4000 / sum(part.draws.n_draws for part in self.parts))
-        for divisor in PASS_DIVISORS[1:]:
+        accepted = self.averaging.accepted_error * np.sqrt(4000 / sum(part.draws.n_draws for part in self.parts))
+        for divisor in self.averaging.pass_divisors[1:]:
             # A row skips a pass that is unlikely to be enough.
-            hopeful = (error < 0.9 * accepted * np.sqrt(PASS_DIVISORS[0] / divisor)) | (divisor == 1)
+            hopeful = (error < 0.9 * accepted * np.sqrt(self.averaging.pass_divisors[0] / divisor)) | (divisor == 1)
             unsure = np.flatnonzero((error > accepted) & hopeful)
             for block in blocks(len(unsure), 1, max(16, self.block_rows * divisor // 4)):
                 rows = unsure[block]

@@ -3,10 +3,11 @@
 import numpy as np
 
 from bayesdecide.arrays import Array, diagonal
-from bayesdecide.messages import TooLittleDataError, warn
-from bayesdecide.moments import Moments, compact
+from bayesdecide.data.dataset import Dataset
+from bayesdecide.data.moments import Moments, rowless
+from bayesdecide.messages import TooLittleDataError, estimator_named, warn
 from bayesdecide.preparation.holes import conditionals, standardise, with_filled_rows
-from bayesdecide.preparation.rows import Rows, Summary
+from bayesdecide.preparation.summary import Summary
 
 # Steps go on until nothing moves by the first amount. After the last, only the second is worth a warning.
 SETTLED, UNSETTLED, MOST_STEPS = 1e-11, 1e-5, 2000
@@ -36,16 +37,16 @@ def expected_moments(summary: Summary, shared: bool) -> Moments:
         if movement > RUNAWAY:
             raise TooLittleDataError(
                 "Too few cells are observed together to estimate a covariance. Leave out the columns with the "
-                "most holes, or use ConjugateDiscriminant (--method conjugate)."
+                f"most holes, or use {estimator_named('conjugate')}."
             )
     if movement > UNSETTLED:
         warn("The estimates with missing cells are still moving after many steps: too few cells are observed.")
     seen = complete.merged(rows.with_values(filled).moments())
-    factors = tuple(compact(np.vstack(pair)) * scale for pair in zip(seen.factors, _roots(unseen), strict=True))
+    factors = tuple(rowless(np.vstack(pair)) * scale for pair in zip(seen.factors, _roots(unseen), strict=True))
     return Moments(counts, centre + scale * seen.means, factors)
 
 
-def _fill_with_expectations(rows: Rows, filled: Array, means: Array, covariances: Array) -> Array:
+def _fill_with_expectations(rows: Dataset, filled: Array, means: Array, covariances: Array) -> Array:
     """Returns the scatter that each class's holes are expected to add."""
     p, unseen = filled.shape[1], np.zeros(covariances.size)
     # The nudge keeps a degenerate class invertible; the plug-in fit then names the column at fault.

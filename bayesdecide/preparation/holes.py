@@ -5,11 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from bayesdecide.arrays import Array, blocks, outer
-from bayesdecide.moments import Moments
-from bayesdecide.preparation.rows import Rows, Summary
+from bayesdecide.data.dataset import Dataset
+from bayesdecide.data.moments import Moments
+from bayesdecide.preparation.summary import Summary
 
 
-def standardise(summary: Summary, centre: Array, scale: Array) -> tuple[Moments, Rows, Array]:
+def standardise(summary: Summary, centre: Array, scale: Array) -> tuple[Moments, Dataset, Array]:
     """Complete moments, holed rows, and those rows filled with class means, all standardised."""
     counts, means, _ = summary.observed_moments()
     rows = summary.holed.with_values((summary.holed.values - centre) / scale)
@@ -18,7 +19,7 @@ def standardise(summary: Summary, centre: Array, scale: Array) -> tuple[Moments,
     return summary.complete.rescaled(centre, scale), rows, filled
 
 
-def with_filled_rows(complete: Moments, rows: Rows, filled: Array) -> tuple[Array, Array]:
+def with_filled_rows(complete: Moments, rows: Dataset, filled: Array) -> tuple[Array, Array]:
     members = (rows.codes == np.arange(rows.n_classes)[:, None]) * rows.frequencies
     counts = np.maximum(complete.counts + members.sum(axis=1), 1e-300)
     means = (complete.counts[:, None] * complete.means + members @ filled) / counts[:, None]
@@ -29,7 +30,7 @@ def with_filled_rows(complete: Moments, rows: Rows, filled: Array) -> tuple[Arra
     return means, scatters
 
 
-def conditionals(rows: Rows, means: Array, precisions: Array) -> Iterator[tuple[Array, Array, Array, Array]]:
+def conditionals(rows: Dataset, means: Array, precisions: Array) -> Iterator[tuple[Array, Array, Array, Array]]:
     """Yield rows with equally many holes: positions, hole columns, and the holes' mean and covariance."""
     missing = np.isnan(rows.values)
     offsets = np.where(missing, 0, rows.values - means[rows.codes])

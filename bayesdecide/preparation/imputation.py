@@ -6,16 +6,17 @@ from dataclasses import replace
 import numpy as np
 
 from bayesdecide.arrays import Array, bartlett
-from bayesdecide.moments import Moments
+from bayesdecide.data.dataset import Dataset
+from bayesdecide.data.moments import Moments
 from bayesdecide.preparation.holes import conditionals, standardise, with_filled_rows
-from bayesdecide.preparation.rows import Rows, Summary
 from bayesdecide.preparation.space import WIDE_FEATURES
+from bayesdecide.preparation.summary import Summary
 
 N_IMPUTATIONS, BURN_IN, THINNING = 8, 30, 6
 MOST_COPIES = 50
 
 
-def imputations(summary: Summary) -> list[Rows]:
+def imputations(summary: Summary) -> list[Dataset]:
     """Several completions of the rows with holes, drawn from a weakly regularised Gaussian posterior.
 
     The random numbers are fixed and dealt in an order that the data alone decide, so the result does not
@@ -42,13 +43,13 @@ def imputations(summary: Summary) -> list[Rows]:
     return [summary.holed.with_values(centre + scale * values[back]) for values in draws]
 
 
-def _spell_out_weights(rows: Rows) -> Rows:
+def _spell_out_weights(rows: Dataset) -> Dataset:
     """A row of weight 3 stands for three rows, whose holes may differ."""
     copies = np.minimum(np.ceil(rows.frequencies), MOST_COPIES).astype(int)
     return replace(rows, weights=rows.frequencies / copies).take(np.repeat(np.arange(len(rows)), copies))
 
 
-def _gibbs_draws(complete: Moments, rows: Rows, filled: Array, rng: np.random.Generator) -> Iterator[Array]:
+def _gibbs_draws(complete: Moments, rows: Dataset, filled: Array, rng: np.random.Generator) -> Iterator[Array]:
     """Data augmentation: draw parameters given the filled table, then the holes given the parameters."""
     counts, p = complete.counts + rows.counts, filled.shape[1]
     n = counts.sum()
@@ -75,7 +76,7 @@ def _gibbs_draws(complete: Moments, rows: Rows, filled: Array, rng: np.random.Ge
             yield filled.copy()
 
 
-def _independent_draws(complete: Moments, rows: Rows, filled: Array, rng: np.random.Generator) -> Iterator[Array]:
+def _independent_draws(complete: Moments, rows: Dataset, filled: Array, rng: np.random.Generator) -> Iterator[Array]:
     """For wide tables: each hole from its own feature's class mean and pooled variance."""
     counts, _, squares = Summary(complete, rows, 0).observed_moments()
     variance = (squares.sum(axis=0) + 1) / (np.maximum(counts - 1, 0).sum(axis=0) + 1)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayesdecide.arrays import Array
-from bayesdecide.moments import Moments
+from bayesdecide.data.moments import Moments
 
 if TYPE_CHECKING:
     from bayesdecide.preparation.transform import PowerTransform
@@ -74,7 +74,8 @@ class Space:
         standard = self.source.rescaled(self.centre, self.scale)
         if not self.is_wide:
             return standard
-        return Moments(standard.counts, self._rotate(standard.means), tuple(map(self._rotate, standard.factors)))
+        means, *factors = (np.pad(part @ self._basis, [(0, 0), (0, 1)]) for part in (standard.means, *standard.factors))
+        return Moments(standard.counts, means, tuple(factors))
 
     def project(self, values: Array) -> Array:
         """The coordinates of rows."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesdecide.arrays import Array, blocks, softmax
-from bayesdecide.preparation.rows import Rows
+from bayesdecide.data.dataset import Dataset
 from bayesdecide.preparation.space import blended_variance
 
 # From a logarithm of the upper tail to one of the lower. Powers outside this range have no inverse.
@@ -25,7 +25,7 @@ class PowerTransform:
     power: Array
 
     @classmethod
-    def learn(cls, rows: Rows) -> PowerTransform:
+    def learn(cls, rows: Dataset) -> PowerTransform:
         """Each power is its posterior mean, given normal classes and a standard normal prior about 1."""
         weights, counts = rows.frequencies, rows.counts
         n = counts.sum()
@@ -83,7 +83,7 @@ class PowerTransform:
         return np.copysign(np.log1p(np.abs(standard)), standard)
 
 
-def transformed_rows(rows: Rows, transform: PowerTransform | None) -> Rows:
+def transformed_rows(rows: Dataset, transform: PowerTransform | None) -> Dataset:
     """The rows after the transform, if there is one."""
     return rows if transform is None else rows.with_values(transform.apply(rows.values))
 

@@ -13,8 +13,8 @@ import pandas as pd
 from matplotlib import style
 from matplotlib.figure import Figure
 
-from bayesdecide.evaluation.display import number
 from bayesdecide.plots.style import HEIGHT, WIDTH
+from bayesdecide.scoring.display import number
 
 # The browser sets the text, so that it shows in any script; the salt makes the file repeatable.
 _SVG_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "bayesdecide"}
@@ -29,7 +29,7 @@ class Text:
 
 
 @dataclass(frozen=True)
-class Table:
+class Grid:
     """The first cell of each row names it. A cell's second line is set small."""
 
     caption: str
@@ -38,7 +38,7 @@ class Table:
     kind: ClassVar[str] = "table"
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, caption: str, corner: str) -> Table:
+    def of(cls, frame: pd.DataFrame, caption: str, corner: str) -> Grid:
         """Floats are taken for measurements and rounded, so pass labels as text."""
         rows = [
             [str(name), *(number(cell) if isinstance(cell, float) else str(cell) for cell in cells)]
@@ -55,7 +55,7 @@ class Picture:
     kind: ClassVar[str] = "picture"
 
 
-type Block = Text | Table | Picture
+type Block = Text | Grid | Picture
 
 
 def attempted(title: str, build: Callable[[], Iterable[Block]]) -> Sequence[Block]:

@@ -14,7 +14,7 @@ from bayesdecide.plots.cases import closest_calls
 from bayesdecide.plots.curves import positive_class
 from bayesdecide.plots.scores import SCORE_NAMES
 from bayesdecide.plots.style import rows_height
-from bayesdecide.report.blocks import Block, Table, Text, picture
+from bayesdecide.report.blocks import Block, Grid, Text, picture
 
 _DOUBTFUL_CASES = 12
 _MEASURES = {
@@ -44,7 +44,7 @@ def stakes(comparison: Comparison) -> list[Block]:
     table.insert(0, "Prevalence", design.stakes.prevalence)
     table.insert(0, "Rows", design.labels.counts)
     caption = "The cost of each action (columns) under each truth (rows)."
-    return [Text(design.describe()), Table.of(table, caption, "Truth"), Text(_rule_in_words(comparison))]
+    return [Text(design.describe()), Grid.of(table, caption, "Truth"), Text(_rule_in_words(comparison))]
 
 
 def _rule_in_words(comparison: Comparison) -> str:
@@ -73,7 +73,7 @@ def scores(comparison: Comparison) -> list[Block]:
             partial(plots.plot_scores, comparison),
             rows_height(len(results)),
         ),
-        Table.of(table, f"Cross-validated scores with {level} intervals; lower is better.", "Method"),
+        Grid.of(table, f"Cross-validated scores with {level} intervals; lower is better.", "Method"),
         Text("; ".join(f"{name}: {METHODS[name].description}" for name in results if name in METHODS), "aside"),
     ]
     if len(results) > 1:
@@ -81,13 +81,13 @@ def scores(comparison: Comparison) -> list[Block]:
             f"Each method less {comparison.best}, on the same rows; above 0 is worse. Each {level} interval "
             "holds for one difference alone, whereas the conclusion allows for their number."
         )
-        blocks.append(Table.of(_gaps_to_best(comparison), caption, "Method"))
+        blocks.append(Grid.of(_gaps_to_best(comparison), caption, "Method"))
     if (positive := positive_class(comparison)) is not None:
         table = _with_intervals({name: each.diagnostics(positive) for name, each in results.items()}, _MEASURES)
         caption = f"As a test for {quoted(positive)}. PPV and NPV are the positive and negative predictive values."
-        blocks.append(Table.of(table, caption, "Method"))
+        blocks.append(Grid.of(table, caption, "Method"))
     confusion = comparison[comparison.best].confusion.add_prefix("Decided ")
-    blocks.append(Table.of(confusion, f"What {comparison.best} decided on the held-out rows.", "Truth"))
+    blocks.append(Grid.of(confusion, f"What {comparison.best} decided on the held-out rows.", "Truth"))
     return [*blocks, Text("\n".join(comparison.notes), "absent")]
 
 
@@ -138,12 +138,12 @@ def doubtful_cases(comparison: Comparison, rows: Array) -> list[Block]:
     table["Expected cost"] = cases["expected_cost"].to_numpy()
     caption = f"The {len(rows)} closest calls of {best.name}, each made without having seen the case."
     if len(comparison.results) == 1:
-        return [Table.of(table, caption, "Case")]
+        return [Grid.of(table, caption, "Case")]
     actions = np.array([result.cases["action"].to_numpy()[places] for result in comparison.results.values()])
     agreeing = (actions == cases["action"].to_numpy()).sum(axis=0)
     table["Methods that agree"] = [f"{count} of {len(actions)}" for count in agreeing]
     differing = counted(len(comparison.disagreements), "row")
-    return [Text(f"The methods act differently on {differing}."), Table.of(table, caption, "Case")]
+    return [Text(f"The methods act differently on {differing}."), Grid.of(table, caption, "Case")]
 
 
 def curves(comparison: Comparison) -> list[Block]:

@@ -14,15 +14,15 @@ import pandas as pd
 
 from bayesdecide import plots
 from bayesdecide.arrays import Array
+from bayesdecide.data.dataset import take_rows
 from bayesdecide.estimators import BayesianDiscriminant, ConjugateDiscriminant, PluginDiscriminant
 from bayesdecide.evaluation import Comparison, box_m, predictive_check
-from bayesdecide.evaluation.cases import take_rows
-from bayesdecide.evaluation.display import number
-from bayesdecide.evaluation.intervals import holm
 from bayesdecide.messages import DataWarning, SamplingWarning, listed
 from bayesdecide.plots.curves import positive_class
 from bayesdecide.plots.style import rows_height
-from bayesdecide.report.blocks import Block, Table, Text, attempted, picture
+from bayesdecide.report.blocks import Block, Grid, Text, attempted, picture
+from bayesdecide.scoring.display import number
+from bayesdecide.scoring.intervals import holm
 
 _SIGNIFICANT = 0.05
 # Past this, draws of every covariance would take longer than the comparison did.
@@ -137,7 +137,7 @@ class FullFit:
         yield Text(finding)
         table = check["p_adjusted"].unstack(sort=False).rename(columns=str.capitalize)
         caption = f"Adjusted p-values against normal samples; below {_SIGNIFICANT} is a misfit."
-        yield Table.of(table, caption, "Class")
+        yield Grid.of(table, caption, "Class")
 
     def _equal_covariances(self) -> Iterator[Block]:
         test = box_m(self.model)
@@ -185,7 +185,7 @@ def _labelled(comparison: Comparison, X: Any) -> tuple[Any, Array]:
 
 def _fit(model: Any, comparison: Comparison, X: Any) -> Any:
     stakes = comparison.design.stakes
-    prevalence = stakes.prevalence if stakes.prevalence_source == "as stated" else None
+    prevalence = stakes.prevalence if stakes.is_stated else None
     with warnings.catch_warnings():
         # The model's summary, which is on the page, says the same.
         warnings.simplefilter("ignore", DataWarning)

@@ -33,8 +33,7 @@ def methods_paragraph(comparison: Comparison) -> str:
         f"Each held-out case was assigned the action of least expected cost, at prevalences of {shares} "
         f"({design.stakes.prevalence_source}).",
         *design.stakes.costs.describe().splitlines(),
-        # The last sentence there explains a column that the page does not have.
-        comparison.interval_method.partition(" Log loss floors")[0],
+        comparison.testing_method,
         f"For log loss, probabilities were floored at {PROBABILITY_FLOOR:g}.",
         f"The analysis used bayesdecide {__version__} (Python {python_version()}, "
         f"{', '.join(f'{name} {version(name)}' for name in libraries)}) with random seed {comparison.seed}.",

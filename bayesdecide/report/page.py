@@ -7,8 +7,8 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+import bayesdecide.report.findings as findings
 from bayesdecide.evaluation import Comparison
-from bayesdecide.report import findings
 from bayesdecide.report.blocks import Text
 from bayesdecide.report.fitted import FullFit
 from bayesdecide.report.methods import methods_paragraph

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from bayesdecide.messages import counted, quoted
+from bayesdecide.messages import counted, option, quoted
 from bayesdecide.tables.cells import as_text, clean, is_missing, readings
 from bayesdecide.tables.labels import tidy_labels
 from bayesdecide.tables.names import may_name_an_id, names_an_id
@@ -145,7 +145,7 @@ def _settle_doubts(cells: Cells, mark: str | None, separator: str, notes: list[s
         has_fractions = any(found.get(mark, 0.5) % 1 for found in cells.readings if found)
         if has_fractions and not any("." in text and "," in text for text in texts):
             raise _ambiguous(cells, grouped[0])
-        notes.append(f"{cells.where(grouped[0])}: read as thousands (--decimal changes that).")
+        notes.append(f"{cells.where(grouped[0])}: read as thousands ({option('decimal')} changes that).")
     return mark
 
 
@@ -153,7 +153,7 @@ def _ambiguous(cells: Cells, position: int) -> ValueError:
     found = cells.readings[position]
     return ValueError(
         f"{cells.where(position)}, which is ambiguous: {found['.']:.10g} with a decimal point, "
-        f"{found[',']:.10g} with a decimal comma. Say which with --decimal . or --decimal ,"
+        f"{found[',']:.10g} with a decimal comma. Say which with {option('decimal', '.')} or {option('decimal', ',')}"
     )
 
 
@@ -173,5 +173,5 @@ def _damage(cells: Cells) -> str:
     others = f" (and {counted(more, 'more such cell')})" if more else ""
     return (
         f"{cells.where(words[0])}, which is not a number{others}. Correct the cell, or read it as missing "
-        f"with --missing {quoted(cells.cells[words[0]])}."
+        f"with {option('missing', cells.cells[words[0]])}."
     )

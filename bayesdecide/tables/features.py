@@ -1,16 +1,17 @@
-"""Columns as numeric features, by a recipe that is the same for training and for new cases."""
+"""Find the features in a table, by a recipe that is the same for training and for new cases."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from bayesdecide.messages import listed, quoted
+from bayesdecide.messages import listed, option, quoted
 from bayesdecide.tables.cells import is_missing
 from bayesdecide.tables.identifiers import Role, column_role
 from bayesdecide.tables.lookup import columns_named, find_columns, match_label
@@ -19,7 +20,7 @@ from bayesdecide.tables.table import Table
 
 @dataclass
 class Recipe:
-    """How a training table's columns were used. Every field can be stored as JSON.
+    """How a training table's columns were used.
 
     Attributes
     ----------
@@ -28,15 +29,21 @@ class Recipe:
         Every column of the training table, in order, with its name in the file.
     target : str
     identifiers : list of str
-    codings : dict
-        For each two-valued text feature, the values that became 0 and 1.
     """
 
     features: list[str]
     headers: dict[str, str] = field(default_factory=dict)
     target: str = ""
     identifiers: list[str] = field(default_factory=list)
-    codings: dict[str, list[str]] = field(default_factory=dict)
+
+    def to_metadata(self) -> dict[str, Any]:
+        """As it is kept in a model's file."""
+        return {
+            "features": self.features,
+            "headers": self.headers,
+            "target": self.target,
+            "identifiers": self.identifiers,
+        }
 
     def header(self, column: str) -> str:
         return self.headers.get(column) or column
@@ -51,39 +58,47 @@ class Cases:
     notes: list[str]
 
 
-def feature_values(table: Table, name: str, lines: pd.Index, coding: Sequence[str] | None) -> pd.Series:
-    """A column's numbers on these lines, or an error that names the first unusable cell."""
+def feature_values(table: Table, name: str, lines: pd.Index, levels: Sequence[str] | None) -> pd.Series:
+    """A column's numbers on these lines, or its text spelled as in `levels`. An error names an unusable cell."""
     column = table.frame[name].loc[lines]
-    if coding:
-        codes = {value: match_label(value, coding) for value in column.dropna().unique().tolist()}
-        values = column.map({value: coding.index(label) for value, label in codes.items() if label in coding})
-        expected = f"the model knows only {listed(coding)}. Correct the cell or leave it empty"
+    if levels:
+        values = column.map({value: match_label(value, levels) for value in column.dropna().unique().tolist()})
+        usable, expected = (
+            values.isin(levels),
+            f"the model knows only {listed(levels)}. Correct the cell or leave it empty",
+        )
     elif name in table.damaged:
         raise ValueError(table.damaged[name])
     else:
         if not is_numeric_dtype(column):
             column = column.mask(column.fillna("").map(is_missing))
         values = table.codes[name].loc[lines] if name in table.codes else pd.to_numeric(column, errors="coerce")
-        expected = "a feature needs finite numbers. Correct the cell, or name the value in --missing"
-    values = values.astype(float)
-    unusable = (column.notna() & ~np.isfinite(values)).to_numpy()
-    if unusable.any():
+        values = values.astype(float)
+        usable = np.isfinite(values)
+        expected = f"a feature needs finite numbers. Correct the cell, or name the value in {option('missing')}"
+    if (unusable := (column.notna() & ~usable).to_numpy()).any():
         line = lines[unusable.argmax()]
         raise ValueError(f"Column {quoted(name)} holds {quoted(column[line])} on line {line}, but {expected}.")
     return values
 
 
-def prepare_cases(table: Table, recipe: Recipe, features: Sequence[str] = (), ids: Sequence[str] = ()) -> Cases:
+def prepare_cases(
+    table: Table,
+    recipe: Recipe,
+    features: Sequence[str] = (),
+    ids: Sequence[str] = (),
+    levels: Mapping[str, Sequence[str]] = {},
+) -> Cases:
     """Find a model's features in a new table.
 
     Columns match by name, unless `features` lists them in the model's order. `ids` names further
-    columns to carry along.
+    columns to carry along, and `levels` holds the values that the model knows of each text feature.
     """
     notes: list[str] = []
     if features:
         columns = find_columns(table, features, notes)
         if len(columns) != len(recipe.features):
-            raise ValueError(f"--features must name one column for each of {listed(recipe.features, 30)}.")
+            raise ValueError(f"{option('features')} must name one column for each of {listed(recipe.features, 30)}.")
     elif table.has_header and (not recipe.headers or any(recipe.headers.values())):
         columns = _by_name(table, recipe, notes)
     else:
@@ -91,7 +106,7 @@ def prepare_cases(table: Table, recipe: Recipe, features: Sequence[str] = (), id
     lines = table.frame.index
     X = pd.DataFrame(
         {
-            feature: feature_values(table, column, lines, recipe.codings.get(feature))
+            feature: feature_values(table, column, lines, levels.get(feature))
             for feature, column in zip(recipe.features, columns, strict=True)
         }
     )
@@ -127,7 +142,7 @@ def _by_name(table: Table, recipe: Recipe, notes: list[str]) -> list[str]:
         raise ValueError(
             f"The table has no column {listed(absent)}, which the model needs. Its columns are "
             f"{listed(table.headers, 30)}. Add it (empty cells are allowed), or list the columns in the "
-            "model's order with --features."
+            f"model's order with {option('features')}."
         )
     return list(columns.values())
 
@@ -143,7 +158,7 @@ def _among_namesakes(table: Table, recipe: Recipe, feature: str, found: list[str
     if len(measured) > 1:
         raise ValueError(
             f"Several columns could be the feature {quoted(feature)}: {listed(measured)}. List the columns "
-            "in the model's order with --features."
+            f"in the model's order with {option('features')}."
         )
     return []
 
@@ -159,5 +174,5 @@ def _by_position(table: Table, recipe: Recipe, notes: list[str]) -> list[str]:
             return found
     raise ValueError(
         f"Columns cannot be matched by name, and the table's {len(columns)} do not match the training "
-        f"table's. With --features, list the positions of {listed(recipe.features, 30)}, in that order."
+        f"table's. With {option('features')}, list the positions of {listed(recipe.features, 30)}, in that order."
     )

@@ -5,9 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import re
-from importlib import import_module
 from json import JSONDecodeError
-from types import ModuleType
 
 import pandas as pd
 from pandas.api.types import is_bool_dtype, is_numeric_dtype
@@ -23,7 +21,10 @@ _ATTRIBUTE = re.compile(r"""@attribute\s+(?:'(.*?)'|"(.*?)"|([^\s{]+))""", re.IG
 
 def read_spss(data: bytes, options: ReadOptions) -> Table:
     """Read a .sav file. A column shows its value labels if each of its values has one."""
-    pyreadstat = _require("pyreadstat", "SPSS")
+    try:
+        import pyreadstat
+    except ImportError:
+        raise ValueError("Reading SPSS files needs the extra 'formats': pip install 'bayesdecide[formats]'") from None
     try:
         frame, meta = pyreadstat.read_sav(io.BytesIO(data), encoding=options.encoding)
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
@@ -40,7 +41,9 @@ def read_spss(data: bytes, options: ReadOptions) -> Table:
 
 def read_parquet(data: bytes, options: ReadOptions) -> Table:
     """Read a Parquet file. A stored index becomes the first columns."""
-    arrow, parquet = _require("pyarrow", "Parquet"), _require("pyarrow.parquet", "Parquet")
+    import pyarrow as arrow
+    from pyarrow import parquet
+
     try:
         file = parquet.ParquetFile(io.BytesIO(data))
         check_limit(8 * file.metadata.num_rows * file.metadata.num_columns, 2 * MAX_BYTES, "bytes in memory")
@@ -91,12 +94,3 @@ def _from_frame(frame: pd.DataFrame, options: ReadOptions) -> Table:
 
 def _is_whole(column: pd.Series) -> bool:
     return bool((column.abs() < 2**53).all() and (column % 1 == 0).all())
-
-
-def _require(module: str, kind: str) -> ModuleType:
-    try:
-        return import_module(module)
-    except ImportError:
-        raise ValueError(
-            f"Reading {kind} files needs the extra 'formats': pip install 'bayesdecide[formats]'"
-        ) from None

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 import pandas as pd
 
-from bayesdecide.messages import listed, quoted
+from bayesdecide.messages import listed, option, quoted
 from bayesdecide.tables.cells import NO_LABEL, SHEET_ERROR, spelling_key
 
 MAX_LABELS = 200
@@ -31,7 +31,7 @@ def tidy_labels(column: pd.Series, notes: list[str]) -> pd.Series:
                 merged |= dict.fromkeys(others, usual)
                 notes.append(
                     f"In {quoted(column.name)}, read {listed(others)} as {quoted(usual)} "
-                    "(--exact-labels keeps them apart)."
+                    f"({option('exact_labels', True)} keeps them apart)."
                 )
     column = column.mask(column.isin(blank))
     return column.replace(merged) if merged else column

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from bayesdecide.messages import listed
+from bayesdecide.messages import listed, option
 from bayesdecide.tables.cells import as_text, is_missing, is_number, is_word
 from bayesdecide.tables.names import distinct_names
 from bayesdecide.tables.table import MAX_COLUMNS, Table, check_limit
@@ -69,7 +69,7 @@ def find_layout(rows: Sequence[Row], header_line: int | None = None) -> Layout:
     else:
         header = next((row for row in head if row.line == header_line), None)
         if header_line and header is None:
-            raise ValueError(f"Line {header_line} is empty, so it cannot hold the names. Check --header.")
+            raise ValueError(f"Line {header_line} is empty, so it cannot hold the names. Check {option('header')}.")
 
     below = [row for row in head if header is None or row.line > header.line]
     first = next((row for row in below if not _is_caption(row, header, head, numeric, width)), None)
@@ -78,10 +78,10 @@ def find_layout(rows: Sequence[Row], header_line: int | None = None) -> Layout:
     skipped = [row for row in head if row.line < first.line and row is not header]
     notes = [f"Skipped {name_lines(skipped)} above the data: titles, notes or units."] if skipped else []
     if header is None:
-        notes.append("There is no line of column names, so columns go by position (--header LINE names one).")
+        notes.append(f"There is no line of column names, so columns go by position ({option('header')} names one).")
     else:
         if header_line is None and any(map(is_number, header.cells)):
-            notes.append(f"Took line {header.line} as column names (--header 0 reads it as data).")
+            notes.append(f"Took line {header.line} as column names ({option('header', 0)} reads it as data).")
         # In a header of two rows, a name may stand in either.
         for row in skipped:
             if row.line == header.line - 1 and row.filled() > 1 and not str(row.at(0)).startswith("#"):
@@ -154,7 +154,7 @@ def arrange(rows: Sequence[Row], layout: Layout) -> Table:
             raise ValueError(
                 f"Line {row.line} has {len(row.cells)} cells, but the table has {width} columns. Mend the "
                 "line: mark a missing value with NA, and put quotes around a cell that holds the separator. "
-                "If the separator or the names were misjudged, give --separator or --header."
+                f"If the separator or the names were misjudged, give {option('separator')} or {option('header')}."
             )
     cells = [(row.cells + [""] * width)[:width] if len(row.cells) != width else row.cells for row in body]
     frame = pd.DataFrame(cells, index=[row.line for row in body], dtype=object)

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from bayesdecide.messages import counted, listed, quoted
+from bayesdecide.messages import counted, listed, option, quoted
 from bayesdecide.tables.features import Recipe, feature_values
 from bayesdecide.tables.identifiers import Role, column_role, is_evenly_spaced
 from bayesdecide.tables.lookup import find_column, find_columns, find_labels
@@ -75,22 +75,17 @@ def select_training(
     if not chosen:
         raise ValueError(
             f"The table has no numeric column to use as a feature. {' '.join(notes)} If the numbers were "
-            "misread, give --separator, --decimal or --header."
+            f"misread, give {option('separator')}, {option('decimal')} or {option('header')}."
         )
 
-    codings = {}
-    for name in chosen:
-        if (values := _two_values(table, name, y.index)) is not None:
-            codings[name] = values
-            notes.append(f"Coded {quoted(name)} as 0 for {quoted(values[0])} and 1 for {quoted(values[1])}.")
-    X = pd.DataFrame({name: feature_values(table, name, y.index, codings.get(name)) for name in chosen})
+    X = pd.DataFrame({name: feature_values(table, name, y.index, _two_values(table, name, y.index)) for name in chosen})
     measured = X.notna().any(axis=1)
     _note_rows(y.index[~measured], "with no measurement", notes)
     X, y = X[measured], y[measured]
     if gaps := int(X.isna().to_numpy().sum()):
         notes.append(f"Missing: {counted(gaps, 'cell')} in {listed(X.columns[X.isna().any()])}.")
     identifiers += named_ids + ([group] if group else [])
-    recipe = Recipe(chosen, table.headers, target, identifiers, codings)
+    recipe = Recipe(chosen, table.headers, target, identifiers)
     groups = _groups(table, group, y.index) if group else None
     return Training(X, y, groups, recipe, notes, _case_names(table, identifiers, y.index))
 
@@ -106,7 +101,7 @@ def _labels(table: Table, target: str, classes: Sequence[str], notes: list[str])
     _note_rows(column.index[column.isna()], f"with no class in {quoted(target)}", notes)
     y = column.dropna()
     if y.empty:
-        raise ValueError(f"The class column {quoted(target)} is empty. Name another with --target.")
+        raise ValueError(f"The class column {quoted(target)} is empty. Name another with {option('target')}.")
     if is_numeric_dtype(y):
         # Estimators take a fraction for a measurement, so a class such as 0.5 becomes text.
         y = y.astype("int64") if (y % 1 == 0).all() else y.map("{:g}".format)
@@ -120,7 +115,7 @@ def _labels(table: Table, target: str, classes: Sequence[str], notes: list[str])
     if len(labels) > max(10, len(y) / 2):
         raise ValueError(
             f"Column {quoted(target)} has {len(labels)} different values in {len(y)} rows, so it does not "
-            "hold classes. Name the class column with --target."
+            f"hold classes. Name the class column with {option('target')}."
         )
     return y
 
@@ -145,9 +140,9 @@ def _default_features(
             if name == table.frame.columns[0] and not planned:
                 raise ValueError(
                     f"Column {quoted(name)} holds rising whole numbers: case numbers, or a sorted "
-                    f"measurement? Say which with --id {quoted(name)} or --keep {quoted(name)}."
+                    f"measurement? Say which with {option('ids', [name])} or {option('keep', [name])}."
                 )
-            notes.append(f"Used {quoted(name)}, which is sorted; if it numbers the cases, name it in --id.")
+            notes.append(f"Used {quoted(name)}, which is sorted; if it numbers the cases, name it in {option('ids')}.")
     notes += [f"Left out {listed(names, 30)}: {reason}." for reason, names in left_out.items()]
     return features
 
@@ -155,15 +150,15 @@ def _default_features(
 def _reason_to_leave_out(table: Table, name: str, role: Role, lines: pd.Index) -> str:
     column = table.frame[name].loc[lines]
     if role is Role.IDENTIFIER:
-        return "an identifier, not a feature" + (" (--keep uses it)" if is_numeric_dtype(column) else "")
+        return "an identifier, not a feature" + (f" ({option('keep')} uses it)" if is_numeric_dtype(column) else "")
     if column.isna().all():
         return "empty"
     if table.has_header and not table.headers[name]:
-        return "no name in the header (--keep uses it)"
+        return f"no name in the header ({option('keep')} uses it)"
     if names_a_date(table.headers[name]) and (not is_numeric_dtype(column) or column.min() > FIRST_DATE):
         return "a date"
     if name in table.damaged:
-        raise ValueError(f"{table.damaged[name]} To leave the column out, give --ignore {quoted(name)}.")
+        raise ValueError(f"{table.damaged[name]} To leave the column out, give {option('ignore', [name])}.")
     if is_numeric_dtype(column):
         return ""
     if column.count() < len(column) / 2:
@@ -171,7 +166,7 @@ def _reason_to_leave_out(table: Table, name: str, role: Role, lines: pd.Index) -
     if _two_values(table, name, lines):
         return ""
     if name in table.codes:
-        return "labelled codes (--keep uses them as numbers)"
+        return f"labelled codes ({option('keep')} uses them as numbers)"
     return "text (only text with two values becomes a feature)"
 
 
@@ -179,7 +174,7 @@ def _two_values(table: Table, name: str, lines: pd.Index) -> list[str] | None:
     if is_numeric_dtype(table.frame[name]) or name in table.damaged:
         return None
     values = table.frame[name].loc[lines].dropna().unique().tolist()
-    return sorted(values, key=str.casefold) if len(values) == 2 else None
+    return values if len(values) == 2 else None
 
 
 def _groups(table: Table, name: str, lines: pd.Index) -> pd.Series:

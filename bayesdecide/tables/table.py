@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from bayesdecide.messages import option
+
 MAX_BYTES = 2**30
 MAX_COLUMNS = 20_000
 MAX_SHEET_CELLS = 50_000_000
@@ -26,9 +28,9 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
-            raise ValueError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
+            raise ValueError(f"{option('decimal')} must be '.' or ',', not {self.decimal!r}.")
         if self.header is not None and self.header < 0:
-            raise ValueError("--header must be the line that holds the column names, or 0 if none does.")
+            raise ValueError(f"{option('header')} must be the line that holds the column names, or 0 if none does.")
 
 
 @dataclass

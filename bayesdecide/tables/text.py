@@ -14,6 +14,7 @@ import clevercsv
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
+from bayesdecide.messages import option
 from bayesdecide.tables.cells import NO_LABEL, clean, is_number
 from bayesdecide.tables.columns import Cells, convert_columns, decimal_mark
 from bayesdecide.tables.layout import HEAD_ROWS, SUMMARY, Layout, Row, arrange, find_layout, name_columns
@@ -35,10 +36,10 @@ def decode(data: bytes, encoding: str | None) -> tuple[str, list[str]]:
     if best is None:
         raise ValueError(
             f"The file is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}, nor a known kind of "
-            "table. Name its encoding with --encoding (such as cp1250 or cp932), or save it as CSV UTF-8."
+            f"table. Name its encoding with {option('encoding')} (such as cp1250 or cp932), or save it as CSV UTF-8."
         )
     guessed = not encoding and best.encoding == "cp1252"
-    notes = ["Read the text as Windows-1252; if letters look wrong, give --encoding."] if guessed else []
+    notes = [f"Read the text as Windows-1252; if letters look wrong, give {option('encoding')}."] if guessed else []
     text = str(best)
     return (text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text), notes
 
@@ -66,7 +67,7 @@ def _separator(text: str, given: str | None) -> str:
     if given is not None:
         separator = SEPARATORS.get(given.lower(), given)
         if len(separator) != 1 or separator in '"\n\r':
-            raise ValueError(f"--separator must be one character, 'tab' or 'space', not {given!r}.")
+            raise ValueError(f"{option('separator')} must be one character, 'tab' or 'space', not {given!r}.")
         return separator
     lines = [line for line in text[:500_000].split("\n", 60)[:60] if line.strip()]
     if not lines:

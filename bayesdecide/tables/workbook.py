@@ -10,7 +10,7 @@ from typing import Any
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from bayesdecide.messages import listed, quoted
+from bayesdecide.messages import listed, option, quoted
 from bayesdecide.tables.cells import as_text, clean, is_number, spelling_key
 from bayesdecide.tables.columns import convert_columns
 from bayesdecide.tables.layout import HEAD_ROWS, Row, arrange, find_layout
@@ -40,7 +40,7 @@ def read_workbook(data: bytes, options: ReadOptions, wanted: Sequence[str]) -> T
                 row.cells[left] = rows[top].cells[left]
     table = arrange(rows, layout)
     if len(book.sheet_names) > 1:
-        table.notes.insert(0, f"Read sheet {quoted(name)} of {listed(book.sheet_names)} (--sheet chooses).")
+        table.notes.insert(0, f"Read sheet {quoted(name)} of {listed(book.sheet_names)} ({option('sheet')} chooses).")
     convert_columns(table, options)
     return table
 
@@ -102,5 +102,5 @@ def _choose_sheet(book: CalamineWorkbook, given: str | int | None, wanted: Seque
     else:  # A sheet of notes may hold a few numbers too.
         tables = [name for name in shown if 5 * numbers[name] > max(numbers.values())] or shown[:1]
     if len(tables) > 1:
-        raise ValueError(f"Several sheets hold a table: {listed(tables)}. Choose one with --sheet.")
+        raise ValueError(f"Several sheets hold a table: {listed(tables)}. Choose one with {option('sheet')}.")
     return tables[0]

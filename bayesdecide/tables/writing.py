@@ -27,7 +27,7 @@ def output_format(path: str | os.PathLike[str] | None, format: str | None = None
     if format not in FORMATS:
         raise ValueError(f"Tables are written as csv, json or xlsx, not {format}. Use one of those.")
     if format == "xlsx" and path is None:
-        raise ValueError("A workbook needs a file: give --out FILE.xlsx.")
+        raise ValueError("A workbook cannot be printed: name an .xlsx file to write.")
     return format
 
 

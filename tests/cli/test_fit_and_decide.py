@@ -7,7 +7,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from bayesdecide import BayesianDiscriminant, ConjugateDiscriminant, PluginDiscriminant
+from bayesdecide import BayesianDiscriminant, ConjugateDiscriminant, PluginDiscriminant, load
 
 FIT = "fit iris.csv --target species --method plugin --out m.nc"
 PROBA = ["p_setosa", "p_versicolor", "p_virginica"]
@@ -156,3 +156,14 @@ def test_an_interrupted_fit_leaves_the_earlier_model(run, monkeypatch):
     monkeypatch.setattr(BayesianDiscriminant, "fit", interrupt)
     assert run("fit iris.csv --target species --out m.nc").status == 130
     assert Path("m.nc").read_bytes() == before
+
+
+def test_a_text_flag_has_one_coding_in_python_and_on_the_command_line(run, iris):
+    X, y = iris[0].assign(smoker=np.where(np.arange(150) % 7 < 2 + np.arange(150) // 50, "Yes", "no")), iris[1]
+    pd.concat([X, y], axis=1).to_csv("flag.csv", index=False)
+    assert "as 0 for 'no' and 1 for 'Yes'" in run("fit flag.csv --target species --method plugin --out m.nc").err
+    saved, own = load("m.nc"), PluginDiscriminant().fit(X, y)
+    np.testing.assert_allclose(saved.means_, own.means_)
+    X.assign(smoker=X["smoker"].str.upper()).to_csv("new.csv", index=False)
+    for table in (saved.decide(X), run("decide m.nc new.csv").table()):
+        np.testing.assert_allclose(table["p_virginica"], own.decide(X)["p_virginica"], atol=1e-12)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bayesdecide.cli.inputs import parse_stakes
-from bayesdecide.cli.options import Stakes
+from bayesdecide.cli.options import StakeFlags
 
 CLASSES = ["ill", "well"]
 COSTS = {"ill": {"ill": 0, "well": 10}, "well": {"ill": 0.5, "well": 0}}
@@ -14,7 +14,7 @@ COSTS = {"ill": {"ill": 0, "well": 10}, "well": {"ill": 0.5, "well": 0}}
     "flags", [["ill=10", "well=0.5"], ["Well:ILL=0,5", "ill:well=1e1"], ["ill:well=10", "ill=3", "well=0.5"]]
 )
 def test_cost_flags(flags):
-    assert parse_stakes(Stakes(cost=flags), CLASSES)["costs"] == COSTS
+    assert parse_stakes(StakeFlags(cost=flags), CLASSES)["costs"] == COSTS
 
 
 @pytest.mark.parametrize(
@@ -28,14 +28,14 @@ def test_cost_flags(flags):
 )
 def test_cost_tables_go_by_label(tmp_path, text):
     (tmp_path / "costs.csv").write_text(text)
-    assert parse_stakes(Stakes(costs=tmp_path / "costs.csv"), CLASSES)["costs"] == COSTS
+    assert parse_stakes(StakeFlags(costs=tmp_path / "costs.csv"), CLASSES)["costs"] == COSTS
 
 
 @pytest.mark.parametrize("classes", [[1, 2], ["super", "average"]])
 def test_cost_tables_with_labels_that_look_like_data_or_totals(tmp_path, classes):
     first, second = classes
     (tmp_path / "costs.csv").write_text(f",{first},{second}\n{first},,0.01\n{second},0.015,\n")
-    costs = parse_stakes(Stakes(costs=tmp_path / "costs.csv"), classes)["costs"]
+    costs = parse_stakes(StakeFlags(costs=tmp_path / "costs.csv"), classes)["costs"]
     assert (costs[first][second], costs[second][first]) == (0.01, 0.015)
 
 
@@ -51,23 +51,23 @@ def test_cost_tables_with_labels_that_look_like_data_or_totals(tmp_path, classes
 def test_bad_cost_tables(tmp_path, text, message):
     (tmp_path / "costs.csv").write_text(text)
     with pytest.raises(ValueError, match=message):
-        parse_stakes(Stakes(costs=tmp_path / "costs.csv"), CLASSES)
+        parse_stakes(StakeFlags(costs=tmp_path / "costs.csv"), CLASSES)
 
 
 @pytest.mark.parametrize(
     ("stakes", "message"),
     [
-        (Stakes(cost=["ill=10"]), "'well' is missing"),
-        (Stakes(cost=["il=10", "well=1"]), "Unknown class 'il'"),
-        (Stakes(cost=["ill:wel=10", "well=1"]), "misspelling"),
-        (Stakes(cost=["ill=nan", "well=1"]), "plain number"),
-        (Stakes(cost=["ill=1,000", "well=1"]), "plain number"),
-        (Stakes(cost=["ill=1", "ILL=2", "well=1"]), "twice"),
-        (Stakes(cost=["10"]), "TRUTH=VALUE"),
-        (Stakes(prevalence=["ill=0.6", "well=0.6"]), "sum to 1.2"),
-        (Stakes(prevalence=["ill=0.5", "sick=0.5"]), "Unknown class 'sick'"),
-        (Stakes(prevalence=["ill=0.5", "ill=0.5"]), "twice"),
-        (Stakes(prevalence=["ill=0.5", "0.5"]), "CLASS=SHARE"),
+        (StakeFlags(cost=["ill=10"]), "'well' is missing"),
+        (StakeFlags(cost=["il=10", "well=1"]), "Unknown class 'il'"),
+        (StakeFlags(cost=["ill:wel=10", "well=1"]), "misspelling"),
+        (StakeFlags(cost=["ill=nan", "well=1"]), "plain number"),
+        (StakeFlags(cost=["ill=1,000", "well=1"]), "plain number"),
+        (StakeFlags(cost=["ill=1", "ILL=2", "well=1"]), "twice"),
+        (StakeFlags(cost=["10"]), "TRUTH=VALUE"),
+        (StakeFlags(prevalence=["ill=0.6", "well=0.6"]), "sum to 1.2"),
+        (StakeFlags(prevalence=["ill=0.5", "sick=0.5"]), "Unknown class 'sick'"),
+        (StakeFlags(prevalence=["ill=0.5", "ill=0.5"]), "twice"),
+        (StakeFlags(prevalence=["ill=0.5", "0.5"]), "CLASS=SHARE"),
     ],
 )
 def test_bad_flags(stakes, message):
@@ -77,7 +77,7 @@ def test_bad_flags(stakes, message):
 
 @pytest.mark.parametrize("flags", [["well=0,98", "ill=2%"], ["ill=0.02,well=0.98"], ["0.02,0.98"]])
 def test_prevalence_flags(flags):
-    found = parse_stakes(Stakes(prevalence=flags), CLASSES)["prevalence"]
+    found = parse_stakes(StakeFlags(prevalence=flags), CLASSES)["prevalence"]
     assert found == pytest.approx({"ill": 0.02, "well": 0.98})
 
 

@@ -58,8 +58,8 @@ def test_one_action_is_always_taken_when_measurements_cannot_matter():
         ({"distance": -1}, "distance"),
         ({"distance": np.nan}, "distance"),
         ({"distance": 1, "prevalence": (0.6, 0.6)}, "sum to 1"),
-        ({"distance": 1, "prevalence": 0.3}, "two numbers"),
-        ({"distance": 1, "costs": (1, -1)}, "costs"),
+        ({"distance": 1, "prevalence": 0.3}, "2 classes"),
+        ({"distance": 1, "costs": (1, -1)}, "negative"),
         ({"distance": 1, "costs": {"a": 1, "b": 2}}, "costs"),
     ],
 )

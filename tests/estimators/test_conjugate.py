@@ -126,3 +126,15 @@ def test_pooling_follows_the_data():
 def test_too_many_rows_and_features_are_refused():
     with pytest.raises(ValueError, match="at most 282"):
         ConjugateDiscriminant().fit(np.random.default_rng(0).normal(size=(300, 400)), np.arange(300) % 100)
+
+
+def test_priors_are_learned_from_how_well_they_tell_the_classes_apart():
+    """The classes differ only across a strong correlation, where the means look alike and the ridge must be weak."""
+    losses = []
+    for seed in range(10):
+        rng, y = np.random.default_rng(seed), np.arange(1060) % 2
+        X = rng.normal(size=(1060, 1)) + 0.1 * rng.normal(size=(1060, 6))
+        X[:, 0] += 0.4 * y
+        proba = ConjugateDiscriminant().fit(X[:60], y[:60]).predict_proba(X[60:])
+        losses.append(-np.log(proba[np.arange(1000), y[60:]]).mean())
+    assert np.mean(losses) < 0.15

@@ -4,9 +4,9 @@ from sklearn.base import clone
 from sklearn.datasets import load_iris
 
 from bayesdecide import BayesianDiscriminant, ConjugateDiscriminant, CustomDiscriminant, PluginDiscriminant, Prior
+from bayesdecide.data.dataset import Dataset
 from bayesdecide.inference.learning import _left_out_densities
 from bayesdecide.inference.left_out import Departures
-from bayesdecide.preparation.rows import Rows
 
 EQUAL = {"prevalence": [1 / 3] * 3}
 FIXED = {"eta": 2, "sd": 0.4, "mean_weight": 0.5}
@@ -54,10 +54,10 @@ def test_partial_pooling_downdates_equal_refits_at_the_same_borrowed_share():
 def test_the_grid_that_learns_the_priors_scores_the_fitted_model():
     X, y = (array[::4] for array in load_iris(return_X_y=True))
     model = ConjugateDiscriminant(**EQUAL).fit(X, y)
-    fit, total = model._averaged(), 0
+    fit, total = model.model_.posterior, 0
     for setting in fit.settings:
         space = fit.spaces[setting.view]
-        departures = Departures(space.moments, Rows(space.project(X), y, 3))
+        departures = Departures(space.moments, Dataset(space.project(X), y, 3))
         strengths = setting.pooling, np.array([setting.ridge]), np.array([setting.tail_dof])
         densities = np.exp(_left_out_densities(space, departures, [fit.means(setting)], *strengths).squeeze())
         total += setting.weight * densities / densities.sum(axis=0)

@@ -99,5 +99,5 @@ def test_until_the_chunks_suffice_prediction_says_what_is_lacking(iris, make):
     model = make().partial_fit(X[:60], y[:60], classes=y.unique())
     with pytest.raises(NotFittedError, match="no rows yet of class 'virginica'"):
         model.predict(X)
-    with pytest.raises(ValueError, match="'other' is not among"):
+    with pytest.raises(ValueError, match=r"Unknown class 'other'.*first call"):
         model.partial_fit(X[:1], ["other"])

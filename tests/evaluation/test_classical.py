@@ -4,6 +4,7 @@ from scipy import stats
 from scipy.spatial.distance import cdist
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
+from bayesdecide import CustomDiscriminant
 from bayesdecide.estimators import ConjugateDiscriminant, PluginDiscriminant
 from bayesdecide.evaluation import (
     GaussianPopulation,
@@ -122,3 +123,15 @@ def test_the_predictive_check_is_calibrated_on_normal_data():
     samples = [population.sample(15, seed) for seed in range(60)]
     p_values = [predictive_check(reference_model().fit(X, y), X, y, replicates=99)["p_value"] for X, y in samples]
     assert np.mean(np.array(p_values) <= 0.1) == pytest.approx(0.1, abs=0.06)
+
+
+def test_tests_of_a_sample_use_its_rows_or_refuse(iris):
+    from models.shared import shared_model
+
+    X, y = iris
+    own = CustomDiscriminant(shared_model, draws=200, random_state=0).fit(X, y)
+    assert box_m(own)["M"] == pytest.approx(146.663, abs=1e-3)
+    given = CustomDiscriminant.from_draws(*own.parameter_draws(200), [50] * 3)
+    for test in (box_m, wilks_lambda, feature_importance):
+        with pytest.raises(ValueError, match="no moments of training rows"):
+            test(given)

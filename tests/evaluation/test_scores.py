@@ -8,9 +8,9 @@ from scipy.special import expit
 from sklearn import metrics
 
 from bayesdecide.evaluation import evaluate_proba
-from bayesdecide.evaluation.intervals import holm
-from bayesdecide.evaluation.scores import calibration_error, overconfidence
 from bayesdecide.messages import DataWarning
+from bayesdecide.scoring.intervals import holm
+from bayesdecide.scoring.scores import calibration_error, overconfidence
 
 REFER = {"ill": {"well": 5, "refer": 0.5}, "well": {"ill": 1, "refer": 0.5}}
 
@@ -121,7 +121,7 @@ def test_unlabelled_rows_are_left_out_and_counted():
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"y": [0, 1]}, "each of the 3 rows"),
+        ({"y": [0, 1]}, "3 rows but y has 2"),
         ({"y": [0, 0, 0]}, "two classes"),
         ({"proba": np.ones((3, 2))}, "not probabilities"),
         ({"positive": 7}, "Unknown class 7"),

@@ -9,7 +9,8 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 
 from bayesdecide.estimators import PluginDiscriminant
-from bayesdecide.evaluation import GaussianPopulation, studies, study
+from bayesdecide.evaluation import GaussianPopulation, study
+from bayesdecide.studies import runner
 
 PLUGIN = ["plugin-lda", "plugin-qda"]
 SMALL = {"methods": PLUGIN, "sizes": [3, 10], "replicates": 6}
@@ -78,7 +79,7 @@ def test_a_fitted_model_is_a_population_with_its_own_costs(iris):
 
 
 def test_an_interrupted_study_resumes_to_the_same_numbers(iris, tmp_path, monkeypatch):
-    path, run, started = tmp_path / "study.jsonl", studies._run_replicate, []
+    path, run, started = tmp_path / "study.jsonl", runner._run_replicate, []
 
     def interrupt_the_fourth(*arguments):
         started.append(arguments[-1])
@@ -87,7 +88,7 @@ def test_an_interrupted_study_resumes_to_the_same_numbers(iris, tmp_path, monkey
         return run(*arguments)
 
     expected = study(*iris, **SMALL).to_frame()
-    monkeypatch.setattr(studies, "_run_replicate", interrupt_the_fourth)
+    monkeypatch.setattr(runner, "_run_replicate", interrupt_the_fourth)
     with pytest.raises(KeyboardInterrupt):
         study(*iris, **SMALL, checkpoint=path)
     path.write_text(path.read_text() + '{"replicate": 3, "rec')

@@ -22,11 +22,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
+from bayesdecide.data.labels import Labels
 from bayesdecide.estimators import ConjugateDiscriminant, CustomDiscriminant, PluginDiscriminant
 from bayesdecide.evaluation import GaussianPopulation, evaluate
-from bayesdecide.evaluation.cases import Labels
-from bayesdecide.evaluation.folds import make_folds
 from bayesdecide.messages import DataWarning
+from bayesdecide.validation.folds import make_folds
 
 
 def test_held_out_probabilities_match_scikit_learn(iris):
@@ -129,7 +129,7 @@ def test_groups_stop_a_subject_from_giving_itself_away():
 
 
 def test_folds_are_stratified_even_for_classes_smaller_than_their_number():
-    labels = Labels.read(np.repeat([0, 1, 2], [23, 3, 2]))
+    labels = Labels.of_table(None, np.repeat([0, 1, 2], [23, 3, 2]))
     folds = make_folds(None, labels, 5, 2, seed=0)
     held_out = np.array([np.bincount(labels.codes[test], minlength=3) for _, test in folds])
     assert np.ptp(held_out, axis=0).max() == 1

@@ -50,8 +50,8 @@ def test_posteriors_and_probabilities_agree(covariance, p, sizes):
     X, y = simulate(p, sizes)
     prior = {"eta": 3.0, "mean": np.ones(p), "sd": np.arange(2.0, p + 2), "mean_weight": 0.5, "sd_spread": 0.6}
     prior |= {"pooling": 8.0} if covariance == "partial" else {}
-    tuned = BayesianDiscriminant(covariance, prior=Prior(**prior), heavy_tails=False, draws=2000, random_state=0)
-    plain = CustomDiscriminant(lambda X, codes: MODELS[covariance](X, codes, **prior), random_state=0)
+    tuned = BayesianDiscriminant(covariance, prior=Prior(**prior), heavy_tails=False, draws=4000, random_state=0)
+    plain = CustomDiscriminant(lambda X, codes: MODELS[covariance](X, codes, **prior), draws=2000, random_state=0)
     ours, theirs = (model.fit(X, y).posterior_["posterior"] for model in (tuned, plain))
     sd = ours["sd"].to_numpy()
     mean, error = statistics(ours["mu"].to_numpy(), ours["corr"].to_numpy() * sd[..., None] * sd[..., None, :])
@@ -61,7 +61,6 @@ def test_posteriors_and_probabilities_agree(covariance, p, sizes):
     columns = ["p_1", "p_1_low", "p_1_high", "agreement", "typicality"]
     gaps = (tuned.decide(X)[columns] - plain.decide(X)[columns]).abs()
     assert gaps["p_1"].max() < 0.03
-    # An interval's end is a quantile of 240 replicates, so each model's carries an error of up to 0.04.
     assert (gaps.mean() < [0.03, 0.07, 0.07, 0.03, 0.03]).all(), gaps.mean().to_dict()
 
 

@@ -8,7 +8,7 @@ from scipy.special import softmax
 from sklearn.datasets import load_wine
 
 from bayesdecide import BayesianDiscriminant, ConjugateDiscriminant, CustomDiscriminant, Prior
-from bayesdecide.inference.lkj.fit import _problems
+from bayesdecide.inference.lkj.engine import _problems
 from bayesdecide.inference.lkj.sampler import Job, sample_jobs
 from bayesdecide.predictive.precisions import unpack
 from bayesdecide.progress import Progress
@@ -62,7 +62,7 @@ def test_the_lkj_predictive_matches_path_sampling_with_few_rows():
     model = BayesianDiscriminant("shared", prior=prior, heavy_tails=False, power_transform=False, random_state=0)
     proba = model.fit(X, y).predict_proba(new)
     doubtful = np.argsort(proba.max(axis=1))[:24:4]
-    fit = model._lkj()
+    fit = model.model_.posterior
     (part,), (nodes, weights) = fit.mixture.parts, np.polynomial.legendre.leggauss(3)
     (problem,) = _problems(part.space, fit.settings[0], fit.prior, separate=False)
     offsets = (part.space.project(new[doubtful]) - part.draws.locations) / np.sqrt(1 + part.draws.mean_variance[0])

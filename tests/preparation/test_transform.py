@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from bayesdecide.preparation.rows import Rows
+from bayesdecide.data.dataset import Dataset
 from bayesdecide.preparation.transform import PowerTransform
 
 
@@ -25,6 +25,6 @@ def test_skew_within_classes_decides_the_power():
     rng, codes = np.random.default_rng(0), (np.arange(2000) % 10 == 0).astype(int)
     skewed = rng.lognormal(0, 0.5, 2000)
     values = np.column_stack([skewed, -skewed, rng.normal(size=2000) + 4 * codes, np.ones(2000)])
-    power = PowerTransform.learn(Rows(values, codes, 2)).power
+    power = PowerTransform.learn(Dataset(values, codes, 2)).power
     assert power[0] < 0.5 < 1.5 < power[1]
     assert power[2:].tolist() == [1, 1]

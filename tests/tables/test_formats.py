@@ -37,7 +37,7 @@ def test_finds_an_offset_table_behind_a_sheet_of_notes(workbook):
 
 def test_two_sheets_of_data_need_a_choice(workbook):
     path = workbook(train=ROWS, new=[row[:2] for row in ROWS[:3]])
-    with pytest.raises(ValueError, match=r"'train', 'new'.*--sheet"):
+    with pytest.raises(ValueError, match=r"'train', 'new'.*`sheet`"):
         read_table(path)
     assert len(read_table(path, sheet="NEW")) == len(read_table(path, sheet=2)) == 2
     assert len(open_table(path, wanted=["class"]).frame) == 4

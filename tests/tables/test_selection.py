@@ -70,7 +70,7 @@ def test_dates_that_lost_their_format_are_no_feature(table):
 
 def test_rising_numbers_of_unknown_meaning_need_a_choice(table):
     doubtful = table(with_first("k", SUBSET))
-    with pytest.raises(ValueError, match="--id 'k' or --keep 'k'"):
+    with pytest.raises(ValueError, match=r'ids=\["k"\] or keep=\["k"\]'):
         select_training(doubtful, "class")
     assert select_training(doubtful, "class", ids=["k"]).recipe.features == ["x"]
     assert select_training(doubtful, "class", keep=["k"]).recipe.features == ["k", "x"]
@@ -91,15 +91,16 @@ def test_a_repeated_name_never_means_the_case_number(table):
 
 def test_two_valued_text_is_coded_alike_for_new_cases(table):
     training = select_training(table(with_first("sex", ["m", "F", "f", "f"] * 10)), "class")
-    assert training.X["sex"].tolist() == [1, 0, 0, 0] * 10
-    assert prepare_cases(table("X,Sex\n0.5,M\n"), training.recipe).X.iloc[0].tolist() == [1, 0.5]
+    assert training.X["sex"].tolist() == ["m", "f", "f", "f"] * 10
+    levels = {"sex": ["f", "m"]}
+    assert prepare_cases(table("X,Sex\n0.5,M\n"), training.recipe, levels=levels).X.iloc[0].tolist() == ["m", 0.5]
     with pytest.raises(ValueError, match="holds 'w' on line 2, but the model knows only 'f', 'm'"):
-        prepare_cases(table("x,sex\n0.5,w\n"), training.recipe)
+        prepare_cases(table("x,sex\n0.5,w\n"), training.recipe, levels=levels)
 
 
 def test_damage_stops_only_a_column_that_is_used(table):
     damaged = table(with_first("w", ["1,2 g", *RNG.normal(size=39)]))
-    with pytest.raises(ValueError, match=r"'w' holds '1,2 g' on line 2.*--missing.*--ignore"):
+    with pytest.raises(ValueError, match=r"'w' holds '1,2 g' on line 2.*missing=.*ignore="):
         select_training(damaged, "class")
     assert select_training(damaged, "class", ignore=["w"]).recipe.features == ["x"]
 
@@ -149,7 +150,7 @@ def test_tables_without_names_match_by_position(table):
     recipe = select_training(table("a,1.5,2.5\nb,3.5,4.5\na,0.5,1.5\n"), "1").recipe
     for text in ("b,7.5,8.5\n", "7.5,8.5\n"):
         assert prepare_cases(table(text), recipe).X.iloc[0].tolist() == [7.5, 8.5]
-    with pytest.raises(ValueError, match="--features"):
+    with pytest.raises(ValueError, match="`features`"):
         prepare_cases(table("1,2,7.5,8.5\n"), recipe)
     assert prepare_cases(table("1,2,7.5,8.5\n"), recipe, ["4,3"]).X.iloc[0].tolist() == [8.5, 7.5]
 

@@ -81,7 +81,7 @@ def test_labels_that_look_like_another_encoding(saved, label, encoding, padding)
 
 def test_other_code_pages_go_by_name(saved):
     path = saved("рост,класс\n1.5,да\n2.5,нет\n", "cp1251")
-    assert "--encoding" in read_table(path).attrs["notes"][0]
+    assert "`encoding`" in read_table(path).attrs["notes"][0]
     assert list(read_table(path, encoding="windows-1251")) == ["рост", "класс"]
 
 
@@ -111,7 +111,7 @@ def test_floats_come_back_to_the_last_bit(tmp_path_factory, values, separator, d
 )
 def test_ambiguous_numbers_are_not_guessed(saved, text, point, comma):
     path = saved(text)
-    with pytest.raises(ValueError, match=r"line 2, which is ambiguous.*--decimal"):
+    with pytest.raises(ValueError, match=r"line 2, which is ambiguous.*decimal="):
         read_table(path)
     assert read_table(path, decimal=".")["x"][0] == point
     assert read_table(path, decimal=",")["x"][0] == comma

@@ -12,6 +12,7 @@ from scipy import fft
 from scipy.special import ndtri
 
 from bayesdecide.arrays import Array, blocks
+from bayesdecide.messages import estimator_named
 
 R_HAT_LIMIT, ESS_LIMIT = 1.01, 400
 
@@ -65,7 +66,7 @@ class Diagnostics:
         ]
         return (
             f"The probabilities may be inaccurate: {' and '.join(filter(None, faults))}. {self}. "
-            "Ask for more draws, use stronger priors or fewer features, or use ConjugateDiscriminant."
+            f"Ask for more draws, use stronger priors or fewer features, or use {estimator_named('conjugate')}."
         )
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from bayesdecide.arrays import Array
 from bayesdecide.inference.lkj.coordinates import Coordinates, CovarianceProblem
 from bayesdecide.inference.lkj.diagnostics import Diagnostics
+from bayesdecide.options import check_count
 from bayesdecide.predictive.precisions import pack, unpack
 from bayesdecide.progress import Progress
 from bayesdecide.threads import single_threaded_blas
@@ -35,6 +36,11 @@ class Run:
 
     covariances: Array
     diverging: Array
+
+
+def check_sampler_options(draws: Any, chains: Any) -> None:
+    check_count("draws", draws, 1, 10**6)
+    check_count("chains", chains, 1, 64)
 
 
 def sample_jobs(
@@ -98,6 +104,19 @@ def _nuts(
     points = [pyarrow.array(chain.column("point")).flatten().to_numpy() for chain in positions]
     diverged = [pyarrow.array(chain.column("diverging")).to_numpy(zero_copy_only=False) for chain in statistics]
     return np.array([chain.reshape(-1, coordinates.size)[-draws:] for chain in points]), np.array(diverged)[:, -draws:]
+
+
+def sample_user_model(model: Any, chains: int, draws: int, seed: int, progress: Progress) -> Any:
+    """The draws of a PyMC model that a user wrote, as an ArviZ DataTree."""
+    import nutpie
+
+    compiled = nutpie.compile_pymc_model(model)
+    progress.start("Sampling")
+
+    def report(share: float) -> None:
+        progress.done = share
+
+    return run_nutpie(compiled, report, chains=chains, draws=draws, tune=1000, target_accept=0.9, seed=seed)
 
 
 def run_nutpie(model: Any, report: Callable[[float], None], **options: Any) -> Any:

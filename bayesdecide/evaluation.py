@@ -1,0 +1,55 @@
+"""How well a rule does: cross-validation, comparison, decision curves, studies and model checks."""
+
+from bayesdecide.analysis.checks import coefficients, predictive_check
+from bayesdecide.analysis.classical import box_m, feature_importance, mahalanobis_distances, wilks_lambda
+from bayesdecide.scoring.curves import (
+    best_threshold,
+    calibration_curve,
+    cost_by_ratio,
+    cost_by_threshold,
+    error_by_reject_rate,
+    net_benefit,
+    operating_point,
+    roc_curve,
+)
+from bayesdecide.scoring.result import Evaluation, evaluate_proba
+from bayesdecide.scoring.scores import PROBABILITY_FLOOR
+from bayesdecide.studies.populations import GaussianPopulation
+from bayesdecide.studies.result import Study
+from bayesdecide.studies.runner import STUDY_METHODS, study
+from bayesdecide.validation.comparison import Comparison, compare
+from bayesdecide.validation.cross_validation import evaluate
+from bayesdecide.validation.methods import DEFAULT_METHODS, METHODS
+from bayesdecide.validation.prevalence import estimate_prevalence
+from bayesdecide.validation.scorer import cost_scorer
+
+__all__ = [
+    "DEFAULT_METHODS",
+    "METHODS",
+    "PROBABILITY_FLOOR",
+    "STUDY_METHODS",
+    "Comparison",
+    "Evaluation",
+    "GaussianPopulation",
+    "Study",
+    "best_threshold",
+    "box_m",
+    "calibration_curve",
+    "coefficients",
+    "compare",
+    "cost_by_ratio",
+    "cost_by_threshold",
+    "cost_scorer",
+    "error_by_reject_rate",
+    "estimate_prevalence",
+    "evaluate",
+    "evaluate_proba",
+    "feature_importance",
+    "mahalanobis_distances",
+    "net_benefit",
+    "operating_point",
+    "predictive_check",
+    "roc_curve",
+    "study",
+    "wilks_lambda",
+]

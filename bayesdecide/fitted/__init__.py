@@ -1,0 +1,1 @@
+"""A fitted model, and all that follows from it whichever engine made it."""

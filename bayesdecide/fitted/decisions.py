@@ -1,0 +1,80 @@
+"""The table of decisions on new rows, with how sure each is."""
+
+import numpy as np
+import pandas as pd
+
+from bayesdecide.arrays import Array, log_or_minus_inf
+from bayesdecide.decision import CostMatrix, best_action, decision_columns
+from bayesdecide.fitted.model import Model
+from bayesdecide.predictive.batches import AnyPredictive, check_finite, for_each_batch
+
+
+def decision_table(
+    model: Model,
+    values: Array,
+    has_holes: bool,
+    matrix: CostMatrix,
+    prevalence: Array,
+    counts: Array | None,
+    interval: float,
+) -> pd.DataFrame:
+    """With `counts`, the prevalence is as uncertain as the shares of that many rows."""
+    if not 0 < interval < 1:
+        raise ValueError(f"interval must lie between 0 and 1, such as 0.9, not {interval!r}.")
+    log_prevalence = log_or_minus_inf(prevalence)
+    proba, low, high = np.empty((3, len(matrix.classes), len(values)))
+    typicality, agreement, mc_error = np.empty((3, len(values)))
+
+    def assess(rows: Array | slice, predictive: AnyPredictive) -> None:
+        found = predictive.assess(values[rows], log_prevalence, counts)
+        proba[:, rows], typicality[rows] = found.proba, found.typicality
+        if found.replicates is not None:
+            mc_error[rows] = found.mc_error
+            agreement[rows] = _agreement(found.proba, found.replicates, matrix.values)
+            low[:, rows], high[:, rows] = _central_interval(found.proba, found.replicates, interval)
+
+    with np.errstate(all="ignore"):
+        for_each_batch(assess, model.posterior.predictive, values, has_holes)
+    check_finite(proba.T)
+
+    columns = list(decision_columns(proba.T, matrix).items())
+    if not model.is_point_estimate:
+        for k, label in enumerate(matrix.classes):
+            columns += [(f"p_{label}_low", low[k]), (f"p_{label}_high", high[k])]
+        columns += [("agreement", agreement), ("mc_error", mc_error)]
+    columns.append(("typicality", typicality))
+    if len(dict(columns)) < len(columns):
+        raise ValueError("One class is named like another with '_low' or '_high' added. Rename it.")
+    return pd.DataFrame(dict(columns))
+
+
+def _agreement(proba: Array, replicates: Array, cost_values: Array) -> Array:
+    """The share of replicates under which the chosen action is best.
+
+    The replicates' mean should be `proba`, which is known far better. Regressing on that error removes most of
+    the share's Monte Carlo noise (a control variate).
+    """
+    chosen, _ = best_action(proba.T, cost_values)
+    regret = cost_values - cost_values.min(axis=1, keepdims=True)
+    regret = regret.T / (regret.max() or 1)
+    expected, rows = np.tensordot(regret.astype(replicates.dtype), replicates, axes=1), np.arange(len(chosen))
+    is_best = expected[chosen, rows] <= expected.min(axis=0)
+    share = np.count_nonzero(is_best, axis=-1) / is_best.shape[-1]
+
+    rows = np.flatnonzero((share > 0) & (share < 1))
+    known = regret @ proba[:, rows]
+    own, at = chosen[rows], np.arange(len(rows))
+    rival = np.where(np.arange(len(known))[:, None] == own, np.inf, known).argmin(axis=0)
+    margins = expected[rival, rows] - expected[own, rows]
+    mean = margins.mean(axis=-1)
+    margins -= mean[:, None]
+    slope = np.einsum("rn,rn->r", margins, is_best[rows]) / (np.einsum("rn,rn->r", margins, margins) + 1e-30)
+    share[rows] -= slope * (mean - (known[rival, at] - known[own, at]))
+    return np.clip(share, 0, 1)
+
+
+def _central_interval(proba: Array, replicates: Array, mass: float) -> tuple[Array, Array]:
+    """Quantiles of the replicates, widened to hold their mean where a skewed posterior leaves it outside."""
+    replicates.sort(axis=-1)
+    outside = max(round((replicates.shape[-1] + 1) * (1 - mass) / 2) - 1, 0)
+    return np.fmin(replicates[..., outside], proba), np.fmax(replicates[..., -1 - outside], proba)

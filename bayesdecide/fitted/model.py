@@ -1,0 +1,82 @@
+"""A fitted model: what was seen, how it was fitted, and the result."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from bayesdecide.data.dataset import Dataset
+from bayesdecide.data.moments import Moments
+from bayesdecide.inference import Engine, Posterior
+from bayesdecide.inference.populations import Populations
+from bayesdecide.preparation.evidence import Evidence
+from bayesdecide.preparation.pipeline import Preparation
+from bayesdecide.preparation.screening import Screening
+from bayesdecide.preparation.space import WIDE_FEATURES
+
+
+@dataclass(frozen=True, eq=False)
+class Model[Result: Posterior]:
+    """It knows nothing of costs and prevalences, which may change without a refit.
+
+    Attributes
+    ----------
+    moments : Moments
+        Those of the columns in use, in their own units, with holes filled in.
+    has_sample : bool
+        False where only draws were given. The moments are then those of a sample that would match them.
+    """
+
+    evidence: Evidence
+    engine: Engine[Result]
+    screening: Screening
+    moments: Moments
+    posterior: Result
+    notes: list[str]
+    has_sample: bool = True
+    cache: dict[str, Any] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def fit(
+        cls, engine: Engine[Result], evidence: Evidence, rows: Dataset | None = None, earlier: Result | None = None
+    ) -> Model[Result]:
+        """`rows` are all the training rows, where they are at hand."""
+        steps = Preparation(evidence, rows)
+        posterior = engine.fit(steps, earlier)
+        return cls(steps.evidence, engine, steps.screening, steps.moments, posterior, steps.notes)
+
+    @cached_property
+    def features(self) -> list[Any]:
+        """The names of the columns in use."""
+        return [self.evidence.schema.names[j] for j in self.screening.kept.tolist()]
+
+    @property
+    def sample_moments(self) -> Moments:
+        """The moments, for a test that needs them to be a sample's."""
+        if not self.has_sample:
+            raise ValueError("This model holds draws but no moments of training rows. Fit a model to the rows.")
+        return self.moments
+
+    @property
+    def is_point_estimate(self) -> bool:
+        return not hasattr(self.posterior, "trace")
+
+    def populations(self, n_draws: int) -> list[Populations]:
+        self.check_narrow()
+        return self.posterior.populations(n_draws)
+
+    def trace(self) -> Any:
+        """Draws of the parameters as an ArviZ DataTree, built on first use."""
+        if "trace" not in self.cache:
+            if getattr(self.posterior, "sampled", None) is None:
+                self.check_narrow()
+            self.cache["trace"] = self.posterior.trace(self.evidence.classes, self.features)  # type: ignore[attr-defined]
+        return self.cache["trace"]
+
+    def check_narrow(self) -> None:
+        if not self.is_point_estimate and len(self.features) > WIDE_FEATURES:
+            raise ValueError(
+                f"Simulating from the posterior takes at most {WIDE_FEATURES} features, and this model has "
+                f"{len(self.features)}. Estimate error rates by cross-validation instead."
+            )

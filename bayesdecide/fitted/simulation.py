@@ -1,0 +1,71 @@
+"""What a fitted model says of the population: new rows, and its own error rates."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesdecide.arrays import Array
+from bayesdecide.decision import CostMatrix, best_action
+from bayesdecide.error_rates import gaussian_action_rates, simulated_action_rates
+from bayesdecide.fitted.model import Model
+from bayesdecide.predictive import Predictive
+from bayesdecide.predictive.batches import class_probabilities
+from bayesdecide.predictive.gaussian import Gaussians
+
+
+def new_rows(model: Model, sizes: Array, rng: np.random.Generator) -> Any:
+    """So many rows of each class from the predictive, with the training columns."""
+    model.check_narrow()
+    schema, predictive = model.evidence.schema, model.posterior.predictive()
+    uniforms = [np.maximum(rng.random((size, len(model.features) + 2)), 1e-300) for size in sizes]
+    values = np.full((sizes.sum(), len(schema.names)), np.nan)
+    values[:, model.screening.kept] = np.concatenate(
+        [predictive.rows_from_uniforms(*pair) for pair in enumerate(uniforms)]
+    )
+    return pd.DataFrame(values, columns=schema.names) if schema.named else values
+
+
+def action_rates(model: Model, costs: CostMatrix, prevalence: Array, tolerance: float) -> Array:
+    """P(action given truth) for rows from the predictive."""
+    model.check_narrow()
+    mixture = model.posterior.predictive()
+    if isinstance(mixture, Gaussians):
+        return gaussian_action_rates(mixture.means, mixture.covariances, prevalence, costs.values, tolerance=tolerance)
+    (n_classes, n_actions), size = costs.values.shape, len(model.features) + 2
+    exact, rough = (_rule(costs, prevalence, each) for each in (mixture, mixture.matched))
+
+    def rates_of(choose: Callable[[Array], Array], n_outcomes: int, error: float) -> Array:
+        return simulated_action_rates(mixture.rows_from_uniforms, choose, n_classes, n_outcomes, size, tolerance=error)
+
+    def change(rows: Array) -> Array:
+        before, after = rough(rows), exact(rows)
+        return np.where(before == after, 0, before * n_actions + after)
+
+    if mixture.parts[0].draws.n_draws == 1:
+        return rates_of(exact, n_actions, tolerance)
+    # The cheap rule takes the many rows. It seldom differs from the exact one, so few rows correct it.
+    moves = rates_of(change, n_actions**2, 0.7 * tolerance).reshape(n_classes, n_actions, n_actions)
+    rates = np.maximum(rates_of(rough, n_actions, 0.7 * tolerance) + moves.sum(axis=1) - moves.sum(axis=2), 0)
+    return rates / rates.sum(axis=1, keepdims=True)
+
+
+def action_rate_draws(model: Model, matrix: CostMatrix, shares: Array, draws: int, rows: int) -> pd.DataFrame:
+    """The rates and risk of the fitted rule in each of some populations from the posterior."""
+    from scipy.stats.qmc import Sobol
+
+    choose, (n_classes, n_actions) = _rule(matrix, shares, model.posterior.predictive()), matrix.values.shape
+    sequence, rates = Sobol(len(model.features) + 1, rng=0), []
+    for populations in model.populations(draws):
+        for draw in range(len(populations.means)):
+            uniforms = sequence.random(2 ** int(np.ceil(np.log2(rows)))) + 2.0**-31
+            chosen = [choose(populations.rows_from_uniforms(draw, k, uniforms)) for k in range(n_classes)]
+            rates.append([np.bincount(each, minlength=n_actions) / len(each) for each in chosen])
+    pairs = pd.MultiIndex.from_product([matrix.classes, matrix.actions], names=["truth", "action"])
+    table = pd.DataFrame(np.reshape(rates, (len(rates), -1)), columns=pairs).rename_axis("draw")
+    return table.assign(risk=(matrix.values * rates).sum(axis=2) @ shares)
+
+
+def _rule(costs: CostMatrix, prevalence: Array, predictive: Predictive) -> Callable[[Array], Array]:
+    return lambda rows: best_action(class_probabilities(lambda _: predictive, rows, False, prevalence), costs.values)[0]

@@ -1,0 +1,153 @@
+"""Turn each setting into covariances to sample, and sample them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayesdecide.arrays import Array
+from bayesdecide.inference import Holdout
+from bayesdecide.inference.lkj.coordinates import CovarianceProblem
+from bayesdecide.inference.lkj.posterior import LKJPosterior, integrated_scatters
+from bayesdecide.inference.lkj.sampler import Job, Run, check_sampler_options, sample_jobs
+from bayesdecide.inference.planning import AveragingEngine, Plan
+from bayesdecide.inference.priors import Prior, Setting, shares_of
+from bayesdecide.messages import SamplingWarning, estimator_named, warn
+from bayesdecide.options import fixed_seed
+from bayesdecide.predictive.averaging import Averaging
+from bayesdecide.predictive.batches import score_row
+from bayesdecide.preparation.pipeline import Preparation
+from bayesdecide.preparation.space import Space
+from bayesdecide.progress import Progress
+
+USUAL_DRAWS = 1000
+MOST_FEATURES, MOST_POSTERIOR_BYTES = 120, 4 * 2**30
+# Added to the diagonal of the standardised scatter, so that the posterior is always proper. Repeated rows or a
+# column constant within a class would pile it up on that floor, so they get a higher one.
+NOISE_FLOOR, DEGENERATE_FLOOR = 1e-3, 0.1
+
+
+@dataclass(frozen=True)
+class LKJEngine(AveragingEngine):
+    """NUTS on the covariances, with the means integrated out."""
+
+    draws: int | None
+    chains: int
+    random_state: Any
+    progress: bool
+    n_settings = 8
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.prior, Prior | None):
+            raise ValueError(
+                f"prior must be None or a bayesdecide.Prior, not {self.prior!r}. "
+                "The reference prior belongs to ConjugateDiscriminant."
+            )
+        check_sampler_options(USUAL_DRAWS if self.draws is None else self.draws, self.chains)
+
+    def check_size(self, n_rows: float, n_classes: int, n_features: int) -> None:
+        remedy = f"Use {estimator_named('conjugate')}, which needs no sampling."
+        if n_features > MOST_FEATURES:
+            raise ValueError(f"NUTS takes at most {MOST_FEATURES} features, and there are {n_features}. {remedy}")
+        n_draws = self.chains * self._draws(n_rows, n_features)
+        size = 8 * n_draws * n_features**2 * (1 if self.covariance == "shared" else n_classes)
+        if size > MOST_POSTERIOR_BYTES:
+            raise ValueError(
+                f"The draws would take {size / 2**30:.1f} GB of memory, and the limit is "
+                f"{MOST_POSTERIOR_BYTES / 2**30:.0f} GB. {remedy} Or ask for fewer draws or features."
+            )
+
+    def fit(self, preparation: Preparation, earlier: LKJPosterior | None) -> LKJPosterior:
+        plan = self.plan(preparation, earlier)
+        draws = self._draws(preparation.moments.counts.sum(), preparation.moments.n_features)
+        with Progress("Fitting", enabled=self.progress) as progress:
+            posterior = self._sample(plan, fixed_seed(self.random_state), self.chains, draws, progress)
+        if not posterior.diagnostics.converged:
+            warn(posterior.diagnostics.complaint(), SamplingWarning)
+        return posterior
+
+    def refit_scores(self, posterior: LKJPosterior, holdout: Holdout) -> Array:
+        plan = Plan(posterior.spaces_of(holdout.rest), posterior.settings, posterior.prior)
+        # One row's probabilities need far fewer draws than the checks on every parameter do.
+        draws = max((self.draws or USUAL_DRAWS) // 2, 100)
+        refit = self._sample(plan, posterior.seed, 2, draws, Progress("", enabled=False), extend=False)
+        return score_row(refit.predictive, holdout.row, holdout.log_prevalence)
+
+    def describe(self, posterior: LKJPosterior, features: list[Any]) -> list[str]:
+        verdict = "passed" if posterior.diagnostics.converged else "FAILED"
+        return [
+            f"Bayesian discriminant with an LKJ prior: {self.covariance} covariance",
+            *self.describe_priors(posterior, features, {"eta": "LKJ eta {}"}),
+            f"Sampling checks {verdict}: {posterior.diagnostics}; seed {posterior.seed}",
+        ]
+
+    def _draws(self, n_rows: float, n_features: int) -> int:
+        # Each draw of a large model is dear, so the extra ones taper off.
+        effort = min(max(round(100 / n_features), 1), 4) if n_rows < 3 * n_features else 1
+        return self.draws or USUAL_DRAWS * effort
+
+    def _sample(
+        self, plan: Plan, seed: int, chains: int, draws: int, progress: Progress, extend: bool = True
+    ) -> LKJPosterior:
+        """Share the draws among the settings. Those with the same posterior split one run."""
+        (spaces, settings, prior), separate = plan, self.covariance == "separate"
+        shares, groups = np.maximum(shares_of(settings, draws), 4), dict[object, list[int]]()
+        for index, setting in enumerate(settings):
+            ridge = _ridge(setting, spaces[setting.view])
+            conflict = None if prior.mean is None else setting.mean_weight
+            groups.setdefault((setting.view, ridge, setting.pooling, conflict), []).append(index)
+        firsts = [settings[members[0]] for members in groups.values()]
+        jobs = [
+            Job(_problems(spaces[setting.view], setting, prior, separate), int(shares[members].sum()))
+            for setting, members in zip(firsts, groups.values(), strict=True)
+        ]
+        results, diagnostics = sample_jobs(jobs, chains, seed, progress, extend)
+        runs = {}
+        for members, job, run in zip(groups.values(), jobs, results, strict=True):
+            edges = np.cumsum([0, *shares[members]]) * (run.diverging.shape[1] // job.n_draws)
+            for index, start, stop in zip(members, edges[:-1], edges[1:], strict=True):
+                runs[index] = Run(run.covariances[:, start:stop], run.diverging[:, start:stop])
+        etas = [eta_of(each, prior, spaces[each.view]) for each in settings]
+        poolings = [0.0 if separate else pooling_of(each, prior, spaces[each.view]) for each in settings]
+        in_order = [runs[index] for index in range(len(settings))]
+        return LKJPosterior(*plan, self.covariance, seed, Averaging(), etas, poolings, in_order, diagnostics)
+
+
+def eta_of(setting: Setting, prior: Prior, space: Space) -> float:
+    """The LKJ concentration that stands for a learned ridge.
+
+    Where features outnumber rows, a nearly uniform LKJ prior piles up on singular matrices, so it is raised.
+    """
+    if prior.eta is not None:
+        return prior.eta
+    p, n = space.n_features, space.source.counts.sum()
+    return 1 + _ridge(setting, space) / 2 + p * p / (4 * (p + n))
+
+
+def pooling_of(setting: Setting, prior: Prior, space: Space) -> float:
+    """Under partial pooling the ridge reaches a class only through the common covariance."""
+    return setting.pooling if prior.pooling is not None else setting.pooling + _ridge(setting, space) + 1
+
+
+def _ridge(setting: Setting, space: Space) -> float:
+    """Under an LKJ prior all weak ridges come to the same, so they are made equal and can share a run."""
+    return max(setting.ridge, 0.1 * space.n_features)
+
+
+def _problems(space: Space, setting: Setting, prior: Prior, separate: bool) -> list[CovarianceProblem]:
+    scatters, counts = integrated_scatters(space, setting, prior)
+    eta, p = eta_of(setting, prior, space), space.n_features
+
+    def problem(scatters: Array, counts: Array, pooling: float = np.inf) -> CovarianceProblem:
+        ranks = (np.linalg.eigvalsh(scatters) > 1e-8).sum(axis=1)
+        floor = DEGENERATE_FLOOR if (ranks < np.minimum(np.floor(counts), p)).any() else NOISE_FLOOR
+        return CovarianceProblem(scatters, counts, eta, prior.sd_spread, floor, pooling)
+
+    if separate:
+        return [problem(scatters[[k]], counts[[k]]) for k in range(len(counts))]
+    if np.isinf(setting.pooling):
+        return [problem(scatters.sum(axis=0)[None], counts.sum()[None])]
+    return [problem(scatters, counts, pooling_of(setting, prior, space))]

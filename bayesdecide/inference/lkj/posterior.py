@@ -1,0 +1,102 @@
+"""The LKJ posterior under each setting, and what its draws predict."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bayesdecide.arrays import Array, outer
+from bayesdecide.data.dataset import Dataset
+from bayesdecide.inference.averaged import AveragedPosterior, left_out_students
+from bayesdecide.inference.importance import UNRELIABLE_SHAPE, left_out_weights
+from bayesdecide.inference.left_out import Departures
+from bayesdecide.inference.lkj.diagnostics import Diagnostics
+from bayesdecide.inference.lkj.sampler import Run
+from bayesdecide.inference.means import MeanPosterior
+from bayesdecide.inference.populations import draw_places, draw_populations, parameter_dataset
+from bayesdecide.inference.priors import Prior, Setting
+from bayesdecide.predictive.averaging import average_densities
+from bayesdecide.predictive.precisions import Precisions, unpack
+from bayesdecide.preparation.space import Space
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+def integrated_scatters(space: Space, setting: Setting, prior: Prior) -> tuple[Array, Array]:
+    """Each class's scatter and degrees of freedom, with the means integrated out.
+
+    How far the class means lie from a centre counts only if the user gave that centre: a learned
+    pull on the means must not inflate the covariance.
+    """
+    moments, centres = space.moments, prior.centres(space)
+    scatters = np.array([moments.scatter(k) for k in range(moments.n_classes)])
+    if centres is None:
+        return scatters, np.maximum(moments.counts - 1, 0)
+    conflict = 1 / (1 / moments.counts + 1 / setting.mean_weight)
+    return scatters + conflict[:, None, None] * outer(moments.means - centres), moments.counts
+
+
+@dataclass(frozen=True, eq=False)
+class LKJPosterior(AveragedPosterior):
+    """`runs` holds each setting's draws of the covariance, or of the common one under partial pooling.
+
+    `etas` and `poolings` are what each setting's ridge and pooling come to under this prior.
+    """
+
+    etas: Sequence[float]
+    poolings: Sequence[float]
+    runs: Sequence[Run]
+    diagnostics: Diagnostics
+
+    def _covariances(self, index: int) -> tuple[Precisions, Array]:
+        setting, cells = self.settings[index], self.runs[index].covariances
+        space = self.spaces[setting.view]
+        sampled = unpack(cells.reshape(-1, *cells.shape[2:]).swapaxes(0, 1))
+        if self.covariance == "separate" or np.isinf(setting.pooling):
+            return Precisions.from_covariances(sampled), np.full(space.source.n_classes, np.inf)
+        # Given the common covariance, each class's own is inverse Wishart, and a new row Student-t.
+        scatters, counts = integrated_scatters(space, setting, self.prior)
+        pooling = self.poolings[index]
+        dof = pooling + counts + 2
+        return Precisions.from_covariances((pooling * sampled + scatters[:, None]) / dof[:, None, None, None]), dof
+
+    def left_out(self, rows: Dataset, observed: Array | None, log_prevalence: Array) -> tuple[Array, Array]:
+        """What was integrated out is downdated exactly; the sampled covariance is reweighted."""
+        mixture = self.predictive(observed)
+        points = mixture.project(rows.values)
+        estimates, shapes, at = [], np.zeros(len(rows)), np.arange(len(rows))
+        for setting, part in zip(self.settings, mixture.parts, strict=True):
+            moments, means = part.space.moments, self.means(setting)
+            departures = Departures(moments, rows.with_values(points[part.space].columns.T))
+            seen = means if self.prior.mean is not None else MeanPosterior.of(moments, 0, None)
+            if self.prior.mean is not None:
+                departures.count_prior_mean(means)
+            own = float(np.isfinite(part.draws.dof).all())
+
+            deviances, log_peaks, _ = left_out_students(part.draws, departures, seen, own, 0, np.inf)
+            log_likelihood = (log_peaks - deviances / 2)[rows.codes, :, at].T * departures.dof_losses
+            weights, shape = left_out_weights(log_likelihood)
+            shapes += setting.weight * shape
+            deviances, log_peaks, _ = left_out_students(part.draws, departures, means, own, 0, setting.tail_dof)
+            estimates.append(average_densities(deviances, log_peaks, log_prevalence, self.averaging, weights))
+        return mixture.combine(estimates)[0], (shapes > UNRELIABLE_SHAPE) & ~departures.is_last
+
+    def settings_table(self) -> pd.DataFrame:
+        return super().settings_table().assign(ridge=self.etas, pooling=self.poolings).rename(columns={"ridge": "eta"})
+
+    def trace(self, classes: Array, features: list[Any]) -> xr.DataTree:
+        import xarray as xr
+
+        rng, chains = np.random.default_rng([self.seed, 1]), len(self.runs[0].diverging)
+        populations = [draw_populations(part, part.draws.n_draws, rng) for part in self.mixture.parts]
+        posterior = parameter_dataset(populations, chains, self.covariance != "shared", classes, features)
+        order = np.concatenate(draw_places([run.diverging.shape[1] for run in self.runs])).argsort()
+        diverging = np.concatenate([run.diverging for run in self.runs], axis=1)[:, order]
+        places = {"chain": posterior["chain"], "draw": posterior["draw"]}
+        statistics = xr.Dataset({"diverging": (["chain", "draw"], diverging)}, places)
+        return xr.DataTree.from_dict({"posterior": posterior, "sample_stats": statistics})

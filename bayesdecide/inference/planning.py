@@ -1,0 +1,115 @@
+"""What the two Bayesian engines do before they infer: prepare the views, and settle the priors."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from bayesdecide.arrays import Array
+from bayesdecide.data.dataset import Dataset
+from bayesdecide.inference.averaged import AveragedPosterior, Spaces
+from bayesdecide.inference.learning import learn_settings
+from bayesdecide.inference.prior_layout import laid_out
+from bayesdecide.inference.priors import Prior, Setting
+from bayesdecide.messages import estimator_named, listed
+from bayesdecide.options import check_choice
+from bayesdecide.preparation.pipeline import Preparation
+
+MOST_CLASSES = 200
+
+
+class Plan(NamedTuple):
+    """All that is settled before the posterior is computed."""
+
+    spaces: Spaces
+    settings: Sequence[Setting]
+    prior: Prior
+
+
+@dataclass(frozen=True)
+class AveragingEngine(ABC):
+    """Averages over prior strengths, each weighted by leave-one-out."""
+
+    covariance: str
+    prior: Any
+    power_transform: Any
+    heavy_tails: Any
+    n_settings: ClassVar[int]
+
+    def __post_init__(self) -> None:
+        check_choice("covariance", self.covariance, ["partial", "shared", "separate"])
+        check_choice("power_transform", self.power_transform, ["auto", False])
+        check_choice("heavy_tails", self.heavy_tails, ["auto", False])
+
+    @abstractmethod
+    def check_size(self, n_rows: float, n_classes: int, n_features: int) -> None:
+        """Refuse a table past the engine's limits."""
+
+    def plan(self, preparation: Preparation, earlier: AveragedPosterior | None) -> Plan:
+        if (n_classes := preparation.moments.n_classes) > MOST_CLASSES:
+            raise ValueError(
+                f"There are {n_classes} classes, and the limit is {MOST_CLASSES}. Check that the "
+                f"labels are classes and not measurements, or use {estimator_named('plugin')}."
+            )
+        preparation.screen()
+        self.check_size(preparation.summary.counts.sum(), n_classes, preparation.moments.n_features)
+        prior = laid_out(self.prior, preparation)
+        preparation.note_giveaways()
+        preparation.impute()
+        if preparation.sample is not None:
+            settings = self.learn(preparation, preparation.sample, prior)
+        else:
+            assert earlier is not None, "Only a fitted model takes a chunk without keeping a sample."
+            settings = _spread_over(earlier.settings, len(preparation.completions))
+        views = sorted({setting.view for setting in settings})
+        return Plan({view: preparation.space(view, prior.sd) for view in views}, settings, prior)
+
+    def learn(self, preparation: Preparation, sample: Dataset, prior: Prior) -> Sequence[Setting]:
+        if self.power_transform and not prior.has_units:
+            preparation.learn_transform()
+        options = prior, self.covariance, bool(self.heavy_tails), self.n_settings, len(preparation.completions)
+        return learn_settings(sample, preparation.transform, *options)
+
+    def describe_priors(
+        self, posterior: AveragedPosterior, features: list[Any], strengths: dict[str, str]
+    ) -> list[str]:
+        """`strengths` maps a column of the settings' table to a phrase with a blank for its value."""
+        table = posterior.settings_table()
+        weights = table["weight"].to_numpy()
+        strengths = strengths | {"mean_weight": "class means pulled to the centre with the weight of {} rows"}
+        if self.covariance == "partial":
+            strengths["pooling"] = "the common covariance worth {} rows to each class"
+        lines = [
+            phrase.format(_median_and_range(table[name].to_numpy(), weights)) for name, phrase in strengths.items()
+        ]
+        for name in ("mean", "sd"):
+            if (value := getattr(self.prior, name, None)) is not None:
+                lines.append(f"{name} as given: {value}")
+        lines.append(f"heavy (Student-t) tails: {weights[np.isfinite(table['tail_dof'])].sum():.0%} of the weight")
+        transform = next((space.transform for space in posterior.spaces.values() if space.transform), None)
+        if transform is None:
+            lines.append("no power transform")
+        else:
+            skewed = listed(features[j] for j in np.flatnonzero(transform.power != 1))
+            lines.append(f"power transform of {skewed}: {weights[table['transformed']].sum():.0%} of the weight")
+        title = f"Priors learned from the data (median and range of {len(table)} settings):"
+        return [title if len(table) > 1 else "Priors:", *(f"  {line}" for line in lines)]
+
+
+def _median_and_range(values: Array, weights: Array) -> str:
+    median = np.quantile(values, 0.5, weights=weights, method="inverted_cdf")
+    middle, low, high = (f"{x:.3g}" if np.isfinite(x) else "unlimited" for x in (median, values.min(), values.max()))
+    return middle if low == high else f"{middle} ({low} to {high})"
+
+
+def _spread_over(settings: Sequence[Setting], n_imputations: int) -> Sequence[Setting]:
+    """The same strengths, where a new chunk has brought the first holes."""
+    if n_imputations == 1 or any(setting.imputation for setting in settings):
+        return settings
+    copies = [max(1, round(setting.weight * n_imputations)) for setting in settings]
+    split = [replace(each, weight=each.weight / n) for each, n in zip(settings, copies, strict=True) for _ in range(n)]
+    return [replace(setting, imputation=i % n_imputations) for i, setting in enumerate(split)]

@@ -1,0 +1,98 @@
+"""Draws of the parameters, and their labelled form for ArviZ."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from bayesdecide.arrays import Array, diagonal, outer
+from bayesdecide.predictive.draws import scale_factors
+from bayesdecide.predictive.mixture import Part
+from bayesdecide.preparation.transform import PowerTransform
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+@dataclass(frozen=True)
+class Populations:
+    """Draws of the parameters, each describing one population that the rows might come from.
+
+    Attributes
+    ----------
+    means : (draw, class, feature)
+    roots : (draw, class or 1, feature, feature)
+        ``root @ root.T`` is the covariance. Both are in the features' units, after `transform`.
+    tail_dof : (draw,)
+    """
+
+    means: Array
+    roots: Array
+    tail_dof: Array
+    transform: PowerTransform | None = None
+
+    def rows_from_uniforms(self, draw: int, k: int, uniforms: Array) -> Array:
+        """Rows of class `k` in one population, from one more uniform number than there are features."""
+        factors = scale_factors(np.full(len(uniforms), self.tail_dof[draw]), uniforms[:, -1])
+        normals = ndtri(uniforms[:, :-1]) * np.sqrt(factors)[:, None]
+        rows = self.means[draw, k] + normals @ self.roots[draw, k % self.roots.shape[1]].T
+        return rows if self.transform is None else self.transform.invert(rows)
+
+    def in_own_units(self) -> tuple[Array, Array]:
+        """Means and covariances. Under a transform: class medians, and covariances by its slope there."""
+        means, roots = self.means, self.roots
+        if self.transform is not None:
+            means = self.transform.invert(means)
+            if roots.shape[1] > 1:  # A shared covariance stays at the overall centre, where the slope is 1.
+                roots = roots * np.exp(-self.transform.log_slope(means))[..., None]
+        return means, roots @ roots.mT
+
+
+def draw_populations(part: Part, size: int, rng: np.random.Generator) -> Populations:
+    """Parameters from `size` of a setting's draws, evenly spaced."""
+    space, chosen = part.space, np.arange(size) * part.draws.n_draws // size
+    means, roots = part.draws.parameters(chosen, rng)
+    tail_dof = part.draws.tail_dof[chosen % len(part.draws.tail_dof)]
+    return Populations(space.centre + space.scale * means, space.scale[:, None] * roots, tail_dof, space.transform)
+
+
+def draw_places(sizes: Sequence[int]) -> list[Array]:
+    """Where each setting's draws go along a chain: mixed, so that every stretch of it stands for all settings."""
+    order = np.random.default_rng(0).permutation(sum(sizes)) if len(sizes) > 1 else np.arange(sizes[0])
+    return [np.sort(places) for places in np.split(order, np.cumsum(sizes)[:-1])]
+
+
+def parameter_dataset(
+    populations: Sequence[Populations], chains: int, by_class: bool, classes: Array, features: Sequence[Any]
+) -> xr.Dataset:
+    """Each of `populations` holds its chains one after another."""
+    import xarray as xr
+
+    sizes, n_classes, p = [len(each.means) // chains for each in populations], len(classes), len(features)
+    shape = (chains, sum(sizes), n_classes if by_class else 1)
+    mu, sd, corr = np.empty((*shape[:2], n_classes, p)), np.empty((*shape, p)), np.empty((*shape, p, p))
+    for each, places in zip(populations, draw_places(sizes), strict=True):
+        means, covariances = (a.reshape(chains, -1, *a.shape[1:]) for a in each.in_own_units())
+        spread = np.sqrt(diagonal(covariances))
+        covariances /= outer(spread)
+        mu[:, places], sd[:, places], corr[:, places] = means, spread, covariances
+    corr[..., np.arange(p), np.arange(p)] = 1
+    group = ["chain", "draw", "class"] if by_class else ["chain", "draw"]
+    variables = {
+        "mu": (["chain", "draw", "class", "feature"], mu),
+        "sd": ([*group, "feature"], sd if by_class else sd[:, :, 0]),
+        "corr": ([*group, "feature", "other_feature"], corr if by_class else corr[:, :, 0]),
+    }
+    names = _coordinate(features)
+    labels = {"class": _coordinate(classes.tolist()), "feature": names, "other_feature": names}
+    return xr.Dataset(variables, {"chain": np.arange(chains), "draw": np.arange(sum(sizes)), **labels})
+
+
+def _coordinate(labels: Sequence[Any]) -> Array:
+    """netCDF labels are all numbers or all text."""
+    are_numbers = all(isinstance(label, int | float) for label in labels)
+    return np.array(labels if are_numbers else [str(label) for label in labels])

@@ -1,0 +1,128 @@
+"""A model as the fields of its file, and back. Every field is named here, so that no record's shape is stored."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesdecide.data.schema import Schema
+from bayesdecide.decision import CostMatrix
+from bayesdecide.fitted.model import Model
+from bayesdecide.inference.priors import Prior
+from bayesdecide.persistence import version1
+from bayesdecide.persistence.container import Fields, damaged_file_error, decoded, read_tree, write_fields
+from bayesdecide.persistence.posteriors import KINDS, PRIOR_PARTS, moments_fields, named, read_moments
+from bayesdecide.preparation.evidence import Evidence, View
+from bayesdecide.preparation.screening import Relation, Screening
+from bayesdecide.preparation.summary import Summary
+from bayesdecide.preparation.transform import PowerTransform
+
+
+def save_model(model: Model, costs: Any, prevalence: Any, metadata: Any, path: str | os.PathLike[str]) -> None:
+    name, kind = next(pair for pair in KINDS.items() if pair[1].engine is type(model.engine))
+    options = named(model.engine, kind.options)
+    if not isinstance(options.get("random_state"), int | np.integer | None):
+        options["random_state"] = getattr(model.posterior, "seed", None)
+    evidence, screening = model.evidence, model.screening
+    schema, transform = evidence.schema, evidence.transform
+    fields = {
+        "kind": name,
+        "options": _plain(options),
+        "stakes": _plain({"costs": costs, "prevalence": prevalence}),
+        "metadata": _plain(metadata),
+        "classes": evidence.classes.tolist(),
+        "class_dtype": evidence.classes.dtype.str,
+        "named": schema.named,
+        "columns": [{"name": name, "levels": schema.codings.get(j, [])} for j, name in enumerate(schema.names)],
+        "kept": screening.kept.tolist(),
+        "constant": screening.constant,
+        "relations": [named(relation, ["columns", "weights", "total"]) for relation in screening.relations],
+        "transform": transform and np.array([transform.centre, transform.scale, transform.power]),
+        "n_unlabelled": evidence.n_unlabelled,
+        "n_empty": evidence.n_empty,
+        "notes": model.notes,
+        "has_sample": model.has_sample,
+        "moments": moments_fields(model.moments),
+        "all_columns": _all_columns(evidence) if model.has_sample else None,
+        "posterior": kind.write(model.posterior),
+    }
+    groups = {}
+    if kind.is_sampled:
+        trace = model.trace()
+        groups["posterior"] = trace["posterior"].to_dataset().drop_attrs()
+        if "diverging" in trace.get("sample_stats", {}):
+            groups["sample_stats"] = trace["sample_stats"].to_dataset()[["diverging"]].drop_attrs()
+    write_fields(fields, groups, path)
+
+
+def load_model(path: str | os.PathLike[str]) -> tuple[Model, Fields, Any]:
+    """The model, its costs and prevalence, and its metadata."""
+    tree = read_tree(path)
+    try:
+        arrays = {str(name): values.to_numpy() for name, values in tree["model"].to_dataset().items()}
+        read = version1.upgraded if tree.attrs["format_version"] == 1 else decoded
+        fields = read(arrays["header"].tobytes(), arrays)
+        model = _read_model(fields)
+        if "posterior" in tree:
+            model.cache["trace"] = tree.drop_nodes("model")
+        return model, {name: fields["stakes"][name] for name in ("costs", "prevalence")}, fields["metadata"]
+    except (KeyError, IndexError, TypeError, ValueError) as error:
+        raise damaged_file_error(path) from error
+
+
+def _all_columns(evidence: Evidence) -> Fields | None:
+    """Nothing where rows have holes: the moments with and without those rows would together betray them."""
+    if len(evidence.summary.holed) or evidence.screening is not None:
+        return None
+    transformed = evidence.views.get(View(True))
+    return {
+        "moments": moments_fields(evidence.summary.complete),
+        "transformed": transformed and moments_fields(transformed),
+        "n_distinct": evidence.summary.n_distinct,
+    }
+
+
+def _read_model(fields: Fields) -> Model:
+    kind, columns, moments = KINDS[fields["kind"]], fields["columns"], read_moments(fields["moments"])
+    options = {name: fields["options"][name] for name in kind.options}
+    if isinstance(options.get("prior"), dict):
+        options["prior"] = Prior(**options["prior"])
+    engine = kind.engine(**options, **kind.unsaved)
+    codings = {j: tuple(column["levels"]) for j, column in enumerate(columns) if column["levels"]}
+    schema = Schema([column["name"] for column in columns], fields["named"], codings)
+    relations = [Relation(each["columns"], each["weights"], each["total"]) for each in fields["relations"]]
+    screening = Screening(np.array(fields["kept"]), fields["constant"], relations)
+    transform = None if fields["transform"] is None else PowerTransform(*fields["transform"])
+    posterior = kind.read(fields["posterior"], moments, transform and transform.select(screening.kept))
+
+    classes = np.array(fields["classes"], dtype=fields["class_dtype"])
+    summary = Summary.without_rows(moments.widened(screening.kept, len(columns)))
+    evidence = Evidence(schema, classes, summary, fields["n_unlabelled"], fields["n_empty"], transform)
+    if (whole := fields["all_columns"]) is None:
+        spaces = getattr(posterior, "spaces", {})
+        views = {view: space.source.widened(screening.kept, len(columns)) for view, space in spaces.items()}
+        evidence = replace(evidence, views=views, screening=screening)
+    else:
+        views = {} if whole["transformed"] is None else {View(True): read_moments(whole["transformed"])}
+        summary = Summary.without_rows(read_moments(whole["moments"]), whole["n_distinct"])
+        evidence = replace(evidence, views=views, summary=summary)
+    return Model(evidence, engine, screening, moments, posterior, fields["notes"], fields["has_sample"])
+
+
+def _plain(value: Any) -> Any:
+    """What a user gave, as dicts, lists and single values."""
+    if isinstance(value, CostMatrix):
+        value = value.to_frame()
+    if isinstance(value, pd.DataFrame):
+        value = value.to_dict("index")
+    if isinstance(value, Prior):
+        value = named(value, PRIOR_PARTS)
+    if hasattr(value, "items"):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, np.ndarray):
+        return value.tolist()
+    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value

@@ -1,0 +1,1 @@
+"""Scores, intervals and curves of probabilities that were given to labelled rows."""

@@ -1,0 +1,1 @@
+"""Any classifier on held-out rows: folds, cross-validation and comparison."""
