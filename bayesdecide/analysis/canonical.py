@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesdecide.arrays import Array
-from bayesdecide.data.dataset import patterns
+from bayesdecide.data.cells import patterns
 from bayesdecide.data.moments import Moments, compact
 from bayesdecide.preparation.space import standard_scale
 

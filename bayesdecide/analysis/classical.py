@@ -12,7 +12,7 @@ from scipy.linalg import solve_triangular
 from scipy.special import chdtrc, fdtrc
 
 from bayesdecide.arrays import Array
-from bayesdecide.data.dataset import patterns
+from bayesdecide.data.cells import patterns
 from bayesdecide.data.moments import Moments
 from bayesdecide.messages import counted, quoted
 

@@ -53,7 +53,7 @@ def decide(
     model.set_params(**{name: value for name, value in given.items() if value is not None})
     recipe, names = _recipe(model)
     new = read(table, reading, [recipe.header(feature) for feature in recipe.features])
-    levels = {recipe.features[j]: texts for j, texts in model.schema_.codings.items()}
+    levels = {recipe.features[j]: category.levels for j, category in model.schema_.categories.items()}
     cases = prepare_cases(new, recipe, features or (), ids or (), levels)
     note(cases.notes)
     decisions = model.decide(cases.X.set_axis(names, axis=1), interval=interval)

@@ -42,6 +42,8 @@ def given_labels(classes: Any, features: Any, n_classes: int, p: int) -> tuple[S
     """The schema, the sorted classes, and for each of those its position in `classes`."""
     classes = np.asarray(range(n_classes) if classes is None else classes)
     schema, labels = Schema.of_names(features, p), sorted_labels(classes)
+    if n_classes < 2:
+        raise ValueError("The means are of one class only; telling classes apart takes at least two.")
     if not len(labels) == len(classes) == n_classes or not len(set(schema.names)) == len(schema.names) == p:
         raise ValueError(f"The means call for {n_classes} different classes and {p} different feature names.")
     return schema, labels, np.argsort(classes)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,60 +12,141 @@ import pandas as pd
 from sklearn.utils import check_array
 
 from bayesdecide.arrays import Array, sum_of_squares
-from bayesdecide.data.labels import find_label, plain_labels
+from bayesdecide.data.categories import Category, ColumnKind
+from bayesdecide.data.cells import Cells
+from bayesdecide.data.columns import classify, distinct_cells, measurements
+from bayesdecide.data.labels import find_label, plain_labels, row_index
 from bayesdecide.messages import listed, quoted
 
 # Squares of larger values, added up, would overflow.
 LARGEST_VALUE = 1e140
+# Enough rows to show a third value in nearly every column that has one.
+FIRST_ROWS = 32
 
 
 @dataclass(frozen=True)
 class Schema:
-    """The columns seen in training.
+    """The columns seen in training. Each gives some features; those of the covariates come last.
 
     Attributes
     ----------
     names : list
         Column labels, or "x0", "x1", ... where `named` is false.
-    codings : {position: (text for 0, text for 1)}
-        The two-valued text columns.
+    categories, unused : by a column's position
+        The levels of each column that has them, and the reason for each that is no feature.
+    covariates : positions
+    few_values : by a feature's position
+        The values of each numeric feature that has shown no more than two. With two, it is a flag.
     """
 
     names: list[Any]
     named: bool
-    codings: dict[int, tuple[str, str]]
+    categories: Mapping[int, Category] = field(default_factory=dict)
+    unused: Mapping[int, str] = field(default_factory=dict)
+    covariates: Sequence[int] = ()
+    few_values: Mapping[int, Sequence[float]] | None = None
 
     @classmethod
-    def learn(cls, X: Any) -> tuple[Schema, Array]:
-        """The schema of a training table, and its values."""
-        frame = as_frame(X)
-        if frame is None:
-            values = _array_values(X)
-            return cls.of_names(None, values.shape[1]), values
-        if frame.empty:
-            raise ValueError(f"The table has {len(frame)} rows and {frame.shape[1]} columns: nothing to learn from.")
-        if not frame.columns.is_unique:
-            repeated = frame.columns[frame.columns.duplicated()].unique()
+    def learn(cls, table: Any, covariates: Any = None, contrasts: bool = True, all_declared: bool = False) -> Schema:
+        """The schema of a table from `as_table`. See `Category.of` and `classify` for the last two arguments."""
+        if not isinstance(table, pd.DataFrame) or table.attrs.get("unnamed"):
+            schema = cls.of_names(None, table.shape[1])
+        elif table.empty:
+            raise ValueError(f"The table has {len(table)} rows and {table.shape[1]} columns: nothing to learn from.")
+        elif not table.columns.is_unique:
+            repeated = table.columns[table.columns.duplicated()].unique()
             raise ValueError(f"More than one column is named {listed(repeated)}. Give each its own name.")
-        texts = {j: found for j in _non_numeric(frame) if (found := _texts(frame.iloc[:, j]))}
-        codings = {j: (found[0], found[1]) for j, found in texts.items() if len(found) == 2}
-        if len(texts) == frame.shape[1] and not codings:
-            raise ValueError("The table has no numeric column. Convert the measurements to numbers.")
-        schema = cls(list(plain_labels(frame.columns.tolist())), True, codings)
-        return schema, schema.values(frame)
+        else:
+            schema = cls.of_names(table.columns.tolist(), table.shape[1])
+        places = [] if covariates is None else schema._positions(covariates)
+        found = {j: classify(table.iloc[:, j], contrasts or j in places, all_declared) for j in _non_numeric(table)}
+        unused = {j: reason for j, reason in found.items() if isinstance(reason, str)}
+        for j in set(places) & set(unused):
+            raise ValueError(f"Column {quoted(schema.names[j])} cannot be a covariate: it is {unused[j]}.")
+        categories = {j: category for j, category in found.items() if isinstance(category, Category)}
+        schema = cls(schema.names, schema.named, categories, unused, places)
+        if len(unused) + len(places) == len(schema.names):
+            raise ValueError(
+                f"The table has no numeric column or category to use as a feature. {' '.join(schema.notes)}"
+            )
+        return schema
 
     @classmethod
     def of_names(cls, names: Any, size: int) -> Schema:
         """Measurements with these names, if any are given."""
-        labels = [f"x{j}" for j in range(size)] if names is None else list(plain_labels(names))
-        return cls(labels, names is not None, {})
+        return cls([f"x{j}" for j in range(size)] if names is None else list(plain_labels(names)), names is not None)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the features are just the columns."""
+        return not (self.categories or self.unused or self.covariates)
+
+    @cached_property
+    def spans(self) -> dict[int, slice]:
+        """The features of each column that has any."""
+        others = [j for j in range(len(self.names)) if j not in self.unused and j not in self.covariates]
+        spans, start = {}, 0
+        for j in [*others, *self.covariates]:
+            spans[j] = slice(start, start := start + (len(self.categories[j].suffixes) if j in self.categories else 1))
+        return spans
+
+    @cached_property
+    def features(self) -> list[Any]:
+        """The names of the features, without those of the covariates."""
+        if self.is_plain:
+            return self.names
+        suffixes = {j: self.categories[j].suffixes if j in self.categories else [""] for j in self.spans}
+        own = [(self.names[j], suffix) for j in self.spans if j not in self.covariates for suffix in suffixes[j]]
+        return [f"{name}{suffix}" if suffix else name for name, suffix in own]
+
+    @cached_property
+    def owners(self) -> Array:
+        """The position of each feature's column."""
+        if self.is_plain:
+            return np.arange(len(self.names))
+        return np.repeat(list(self.spans), [span.stop - span.start for span in self.spans.values()])[
+            : len(self.features)
+        ]
+
+    @cached_property
+    def kinds(self) -> Array:
+        """The `ColumnKind` of each feature."""
+        kinds = np.full(len(self.features), ColumnKind.MEASUREMENT, dtype="U11")
+        kinds[list(self.flags)] = ColumnKind.BINARY
+        for j, category in self.categories.items():
+            kinds[self.spans[j]] = category.kind
+        return kinds
+
+    @property
+    def flags(self) -> dict[int, Sequence[float]]:
+        """The two values of each numeric feature that has just two."""
+        return {j: values for j, values in (self.few_values or {}).items() if len(values) == 2}
+
+    @property
+    def notes(self) -> list[str]:
+        return [f"Left out column {quoted(self.names[j])}: {reason}." for j, reason in self.unused.items()]
 
     def describe(self) -> list[str]:
-        """How text became numbers, in sentences."""
-        return [
-            f"Coded {quoted(self.names[j])} as 0 for {quoted(first)} and 1 for {quoted(second)}."
-            for j, (first, second) in self.codings.items()
-        ]
+        """How the columns became numbers, in sentences."""
+        lines = [category.describe(self.names[j]) for j, category in self.categories.items()]
+        if self.covariates:
+            lines.append(f"Adjusted for {listed(self.names[j] for j in self.covariates)}: no evidence of class.")
+        return lines
+
+    def having_seen(self, cells: Cells) -> Schema:
+        """With `few_values` brought up to date by these training cells."""
+        values, few = cells.values[:, : len(self.features)], {}
+        if self.few_values is None:
+            head = values[:FIRST_ROWS]
+            has_third = (head > np.fmin.reduce(head, initial=np.inf)) & (head < np.fmax.reduce(head, initial=-np.inf))
+            earlier = {
+                j: () for j in np.flatnonzero(~has_third.any(axis=0)).tolist() if self.owners[j] not in self.categories
+            }
+        for j, known in (earlier if self.few_values is None else self.few_values).items():
+            found = np.union1d(known, pd.unique(values[:, j]))
+            if len(found := found[~np.isnan(found)]) <= 2 and (cells.sides is None or not cells.sides[:, j].any()):
+                few[j] = found.tolist()
+        return replace(self, few_values=few)
 
     def aligned(self, frame: pd.DataFrame) -> pd.DataFrame:
         """The training columns of a frame, in their order."""
@@ -72,6 +155,7 @@ class Schema:
             return frame
         places = {name: j for j, name in enumerate(present)}
         found = [places[name] if name in places else find_label(name, present) for name in self.names]
+        found = [0 if place is None and j in self.unused else place for j, place in enumerate(found)]  # Never read.
         if absent := [name for name, place in zip(self.names, found, strict=True) if place is None]:
             raise ValueError(
                 f"The table lacks column {listed(absent)}, which the model was fitted with. "
@@ -81,70 +165,101 @@ class Schema:
             raise ValueError(f"More than one column is named {listed(repeated)}. Keep one of them.")
         return frame.iloc[:, found]
 
-    def values(self, X: Any) -> Array:
-        """The numbers in an array, or in a frame that has the training columns in order."""
-        if not isinstance(X, pd.DataFrame):
-            return _array_values(X)
-        if others := _non_numeric(X):
-            X = X.copy(deep=False)
-            for j in others:
-                X.isetitem(j, self._numbers(X.iloc[:, j], self.codings.get(j)))
-        return X.to_numpy(dtype=float, na_value=np.nan)
-
-    def find_holes(self, values: Array, X: Any) -> bool:
-        """Whether any cell is missing. Refuses infinite ones."""
-        if sum_of_squares(values) < LARGEST_VALUE**2:
-            return False
-        if (too_large := np.abs(values) > LARGEST_VALUE).any():
-            i, j = np.argwhere(too_large)[0]
-            row = plain_labels([X.index[i] if isinstance(X, pd.DataFrame) else i])[0]
-            fault = "infinite" if np.isinf(values[i, j]) else "too large"
+    def encode(self, table: Any, notes: list[str]) -> Cells:
+        """The features of a table from `as_table` that has the training columns in order. Adds to `notes`."""
+        if self.is_plain and not _non_numeric(table):
+            cells = Cells(table.to_numpy(dtype=float, na_value=np.nan) if isinstance(table, pd.DataFrame) else table)
+        else:
+            cells = self._encode_columns(pd.DataFrame(table), notes)
+        stated = cells.stated
+        if sum_of_squares(stated) < LARGEST_VALUE**2:
+            return replace(cells, is_complete=cells.sides is None)
+        if (too_large := np.abs(stated) > LARGEST_VALUE).any():
+            i, feature = np.argwhere(too_large)[0]
+            column = next(j for j, span in self.spans.items() if span.start == feature)
+            (row,) = plain_labels([row_index(table)[i]])
             raise ValueError(
-                f"The value in row {quoted(row)}, column {quoted(self.names[j])} is {fault} ({values[i, j]}). "
+                f"The value in row {quoted(row)}, column {quoted(self.names[column])} "
+                f"is {'infinite' if np.isinf(stated[i, feature]) else 'too large'} ({stated[i, feature]}). "
                 "Correct it, or mark it as missing with NaN."
             )
-        return bool(np.isnan(values).any())
+        return cells
 
-    @staticmethod
-    def _numbers(column: pd.Series, coding: tuple[str, str] | None) -> pd.Series:
-        cells = column.astype(object)
-        if coding is None:
-            numbers = pd.to_numeric(cells.where(cells.notna(), None), errors="coerce")
-        else:
-            numbers = cells.map({coding[0]: 0.0, coding[1]: 1.0})
-        if (unread := numbers.isna() & column.notna()).any() or numbers.dtype.kind == "c":
-            expected = "a number" if coding is None else f"one of {listed(coding)}"
-            raise ValueError(
-                f"Column {quoted(column.name)} holds {quoted(cells.iloc[unread.argmax()])}, which is not "
-                f"{expected}. Correct it, or leave the column out."
+    def snapped(self, values: Array) -> Array:
+        """Simulated features, with each flag and category moved to its nearest level."""
+        values = values.copy()
+        for j, (low, high) in self.flags.items():
+            values[:, j] = np.where(values[:, j] > (low + high) / 2, high, low)
+        for j, category in self.categories.items():
+            if j not in self.covariates:
+                values[:, self.spans[j]] = category.coding[category.nearest(values[:, self.spans[j]])]
+        return values
+
+    def decode(self, values: Array) -> Any:
+        """A table with the training columns, from its features. Covariates and unused columns are empty."""
+        if self.is_plain:
+            return pd.DataFrame(values, columns=self.names) if self.named else values
+        columns: dict[int, Any] = {j: np.full(len(values), np.nan) for j in range(len(self.names))}
+        for j in set(self.spans) - set(self.covariates):
+            features, category = values[:, self.spans[j]], self.categories.get(j)
+            if category is None:
+                columns[j] = features[:, 0]
+            else:
+                is_ordered = category.kind is ColumnKind.ORDINAL
+                columns[j] = pd.Categorical.from_codes(category.nearest(features), category.levels, is_ordered)
+        frame = pd.DataFrame(columns)
+        return frame.set_axis(self.names, axis=1) if self.named else frame.to_numpy()
+
+    def _encode_columns(self, frame: pd.DataFrame, notes: list[str]) -> Cells:
+        width = max(span.stop for span in self.spans.values())
+        stated, sides = np.empty((len(frame), width)), np.zeros((len(frame), width), dtype=np.int8)
+        special = {*_non_numeric(frame), *self.categories}
+        if plain := [j for j in self.spans if j not in special]:
+            stated[:, [self.spans[j].start for j in plain]] = frame.iloc[:, plain].to_numpy(
+                dtype=float, na_value=np.nan
             )
-        return numbers.astype(float)
+        for j in sorted(special - set(self.unused)):
+            column, span = frame.iloc[:, j].rename(self.names[j]), self.spans[j]
+            if j not in self.categories:
+                stated[:, span.start], sides[:, span.start] = measurements(column)
+                continue
+            stated[:, span], unknown = self.categories[j].encode(*distinct_cells(column))
+            if unknown:
+                notes.append(
+                    f"In column {quoted(self.names[j])}, {listed(unknown)} counts as missing: training had none."
+                )
+        return Cells(stated).with_stated(stated, sides)
+
+    def _positions(self, columns: Any) -> list[int]:
+        """Of columns given by name or, where they have none, by position."""
+        wanted = [columns] if np.ndim(columns) == 0 else list(columns)
+        known = self.names if self.named else list(range(len(self.names)))
+        places = {name: find_label(name, known) for name in wanted}
+        if absent := [name for name, place in places.items() if place is None]:
+            raise ValueError(f"The covariates name {listed(absent)}, but the columns of X are {listed(known)}.")
+        return sorted({place for place in places.values() if place is not None})
 
 
-def as_frame(X: Any) -> pd.DataFrame | None:
-    """A pandas or Polars frame as the former; None for anything else."""
-    if isinstance(X, pd.DataFrame):
+def as_table(X: Any) -> Any:
+    """A pandas frame, or an array of floats. An array that holds text becomes a frame marked "unnamed"."""
+    if isinstance(X, pd.DataFrame) or (type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size):
         return X
-    if hasattr(X, "get_columns"):
+    if hasattr(X, "get_columns"):  # Polars.
         return pd.DataFrame({column.name: column.to_numpy() for column in X.get_columns()})
-    return None
-
-
-def _array_values(X: Any) -> Array:
-    if type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size:
-        return X
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(float), np.nan)
-    return check_array(X, dtype=np.float64, ensure_all_finite=False, input_name="X")
+    try:
+        return check_array(X, dtype=np.float64, ensure_all_finite=False, input_name="X")
+    except ValueError:
+        cells = np.asarray(X, dtype=object)
+        if cells.ndim != 2 or not any(isinstance(cell, str) for cell in cells.flat):
+            raise
+    frame = pd.DataFrame(cells)
+    frame.attrs["unnamed"] = True
+    return frame
 
 
-def _non_numeric(frame: pd.DataFrame) -> list[int]:
-    return [j for j, dtype in enumerate(frame.dtypes.tolist()) if dtype.kind not in "fiub"]
-
-
-def _texts(column: pd.Series) -> list[str]:
-    """The column's different values if all are text that is no number, and otherwise nothing."""
-    found = column.dropna().unique().tolist()
-    if all(isinstance(value, str) for value in found) and pd.isna(pd.to_numeric(found, errors="coerce")).all():
-        return sorted(found, key=lambda text: (text.casefold(), text))
-    return []
+def _non_numeric(table: Any) -> list[int]:
+    if not isinstance(table, pd.DataFrame):
+        return []
+    return [j for j, dtype in enumerate(table.dtypes.tolist()) if dtype.kind not in "fiub"]

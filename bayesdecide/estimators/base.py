@@ -16,21 +16,23 @@ from sklearn.utils.validation import validate_data
 
 from bayesdecide.analysis.canonical import Canonical
 from bayesdecide.arrays import Array, log_softmax
-from bayesdecide.data.dataset import Dataset
-from bayesdecide.data.labels import Labels, row_index, sorted_labels
+from bayesdecide.data.cells import Cells
+from bayesdecide.data.labels import Labels, read_groups, row_index, sorted_labels
 from bayesdecide.data.moments import Moments
-from bayesdecide.data.schema import Schema, as_frame
+from bayesdecide.data.schema import Schema, as_table
 from bayesdecide.decision import CostMatrix, best_action, parse_prevalence
 from bayesdecide.fitted.decisions import decision_table
 from bayesdecide.fitted.leave_one_out import left_out_probabilities
 from bayesdecide.fitted.model import Model
 from bayesdecide.fitted.simulation import action_rates, new_rows
+from bayesdecide.inference import Engine
 from bayesdecide.inference.custom import CustomEngine
 from bayesdecide.inference.planning import AveragingEngine
 from bayesdecide.messages import TooLittleDataError, counted, listed, quoted, warn
 from bayesdecide.persistence.layout import save_model
 from bayesdecide.predictive.batches import class_probabilities
 from bayesdecide.preparation.evidence import Evidence
+from bayesdecide.preparation.intake import Intake
 
 
 class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -39,6 +41,7 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
     engine_type: ClassVar[Any]
     costs: Any
     prevalence: Any
+    covariates: Any
     metadata_: dict[str, Any]
     # A fit sets both at once and last, so an interrupted one changes nothing.
     _evidence: Evidence
@@ -54,26 +57,30 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
 
     # Fitting
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit the model.
 
         Parameters
         ----------
         X : array, pandas or Polars frame
-            NaN marks a missing cell, assumed missing at random. Every observed cell is used. A text
-            column with two values counts as 0 and 1.
+            Text, boolean and category columns are categories, and an ordered Categorical holds grades. Text such
+            as "<0.5" among numbers is a limit. NaN marks a missing cell, assumed missing at random.
         y : labels of any one type
             A row without one is left out.
         sample_weight : optional
-            Frequencies: a row of weight 3 counts as three rows.
+            Frequencies: a row of weight 3 is three copies of that row.
+        groups : optional
+            The subject of each row. On the Bayesian estimators, a subject's rows count as no more than they tell.
         """
-        model = Model.fit(self._engine(), *self._first_chunk(X, y, sample_weight))
+        engine = self._engine()
+        intake = self._first_chunk(engine, X, y, sample_weight, groups)
+        model = Model.fit(engine, intake.evidence, intake)
         for note in model.notes:
             warn(note)
         return self._adopt(model, {})
 
     @available_if(lambda self: self.engine_type is not CustomEngine)
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Add a chunk of rows to those seen so far, and fit to them all.
 
         Name every class in `classes` on the first call, unless the first chunk holds them all. Until the
@@ -82,17 +89,20 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
 
         On the Bayesian estimators, a model built by `partial_fit` alone uses no power transform, and learns
         its priors from a capped sample of the rows. After `fit` or `load`, transform and priors stay as they are.
+        Levels and the slopes on covariates come from the first chunk, and a subject's rows must share a chunk.
         """
         engine, classes = self._engine(), None if classes is None else sorted_labels(classes)
         if hasattr(self, "_evidence"):
             if classes is not None and classes.tolist() != self.classes_.tolist():
                 raise ValueError(f"classes must stay as in the first call: {listed(self.classes_.tolist())}.")
-            values, has_holes = self._read_all(X, strict=True)
-            labels, rows = _labelled(X, values, has_holes, y, sample_weight, self.classes_)
-            evidence = self._evidence.merged(Evidence.of(self.schema_, labels, rows, has_holes), rows)
+            cells = self._read_all(X, strict=True)
+            _, intake = self._more_rows(engine, X, cells, y, sample_weight, groups)
+            evidence = self._evidence.merged(intake.evidence_under(self._evidence.transform))
+            is_sampling = evidence.sample is not None
         else:
-            evidence, rows = self._first_chunk(X, y, sample_weight, classes)
-            evidence = evidence.sampling(rows) if isinstance(engine, AveragingEngine) else evidence
+            intake = self._first_chunk(engine, X, y, sample_weight, groups, classes, is_whole=False)
+            evidence, is_sampling = intake.evidence, isinstance(engine, AveragingEngine)
+        evidence = evidence.sampling(intake.units.means) if is_sampling else evidence
         earlier, metadata = self.model_ if self.__sklearn_is_fitted__() else None, getattr(self, "metadata_", {})
         try:
             model = Model.fit(engine, evidence, earlier=earlier and earlier.posterior)
@@ -125,7 +135,7 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
 
     @property
     def schema_(self) -> Schema:
-        """The training columns: their `names`, and the `codings` of those with two text values."""
+        """The training columns: their `names`, and the `categories` of those that have levels."""
         return self._seen().schema
 
     @property
@@ -141,7 +151,7 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
 
     @property
     def features_(self) -> list[Any]:
-        """The names of the columns in use."""
+        """The names of the features in use. A nominal column has several, such as "site=B"."""
         return self.model_.features
 
     @property
@@ -156,8 +166,8 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
 
     @property
     def class_counts_(self) -> Array:
-        """Training rows per class."""
-        return self.moments_.counts
+        """Training cases per class: rows or, where a Bayesian fit was given groups, subjects."""
+        return self.model_.evidence.counts
 
     @property
     def prevalence_(self) -> Array:
@@ -182,11 +192,12 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
         labels = [quoted(label) for label in self.classes_.tolist()]
         counts = ", ".join(f"{label}: {count:,.10g}" for label, count in zip(labels, self.class_counts_, strict=True))
         shares = ", ".join(f"{label}: {share:.4g}" for label, share in zip(labels, self.prevalence_, strict=True))
+        unit = "subject" if self.model_.evidence.counts_subjects else "row"
         source = "the training shares; give your own if these are not the population's"
         return "\n".join(
             [
                 title,
-                f"{counted(self.class_counts_.sum(), 'row')} in {len(labels)} classes ({counts})",
+                f"{counted(self.class_counts_.sum(), unit)} in {len(labels)} classes ({counts})",
                 f"{counted(len(self.features_), 'feature')}: {listed(self.features_, most=40)}",
                 *self.schema_.describe(),
                 *self.notes_,
@@ -204,12 +215,12 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
         Missing cells are integrated out, on the assumption that they are missing at random.
         """
         predictive = self.model_.posterior.predictive
-        return class_probabilities(predictive, *self._read(X, strict=True), self._prevalence(prevalence))
+        return class_probabilities(predictive, self._read(X, strict=True), self._prevalence(prevalence))
 
     def predict_log_proba(self, X: Any, prevalence: Any = None) -> Array:
         """The log of `predict_proba`, accurate far into the tails."""
         predictive = self.model_.posterior.predictive
-        return class_probabilities(predictive, *self._read(X, strict=True), self._prevalence(prevalence), log_softmax)
+        return class_probabilities(predictive, self._read(X, strict=True), self._prevalence(prevalence), log_softmax)
 
     def predict(self, X: Any) -> Array:
         """The class of least expected cost. Only `decide` considers actions that are not classes."""
@@ -217,7 +228,9 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
         costs = 1 - np.eye(proba.shape[1]) if self.costs is None else self.costs_.values[:, : proba.shape[1]]
         return self.classes_[best_action(proba, costs)[0]]
 
-    def decide(self, X: Any, costs: Any = None, prevalence: Any = None, interval: float = 0.9) -> pd.DataFrame:
+    def decide(
+        self, X: Any, costs: Any = None, prevalence: Any = None, interval: float = 0.9, groups: Any = None
+    ) -> pd.DataFrame:
         """The action of least expected cost for each row, and how sure it is.
 
         Parameters
@@ -228,6 +241,8 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
             Used in place of the estimator's own, with no refit.
         interval : float
             The posterior probability inside each central interval.
+        groups : optional
+            The subject of each row. The result then has one decision for each subject, from all its rows.
 
         Returns
         -------
@@ -238,36 +253,41 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
             ``mc_error`` (the largest Monte Carlo standard error of the row's probabilities).
         """
         counts = self.class_counts_ if prevalence is None and self.prevalence is None else None
-        values, has_holes = self._read(X)
+        cells, index = self._read(X), X.index if isinstance(X, pd.DataFrame) else None
+        subjects = None
+        if groups is not None:
+            subjects, names = read_groups(groups, row_index(cells) if index is None else index)
+            index = pd.Index(names.tolist(), name=getattr(groups, "name", None) or "subject")
         stakes = self._costs(costs), self._prevalence(prevalence), counts
-        table = decision_table(self.model_, values, has_holes, *stakes, interval)
-        return table.set_axis(X.index) if isinstance(X, pd.DataFrame) else table
+        table = decision_table(self.model_, cells, subjects, *stakes, interval)
+        return table if index is None else table.set_axis(index)
 
-    def loo_proba(self, X: Any, y: Any, sample_weight: Any = None) -> Array:
+    def loo_proba(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Array:
         """Leave-one-out probabilities of the training rows, as (row, class), without refitting for each.
 
         Prevalence, transform and learned priors stay those of the full fit, so for an estimator that
         learns them these are a little optimistic; `evaluate` learns them again in every fold.
-        A row that the fit left out gets its ordinary prediction.
+        A subject's rows, and copies of a row, are left out together. A row that the fit left out gets
+        its ordinary prediction.
         """
         model, prevalence = self.model_, self.prevalence_
-        values, has_holes = self._read_all(X)
-        labels, rows = _labelled(X, values, has_holes, y, sample_weight, self.classes_)
-        left_out = left_out_probabilities(model, rows, prevalence, getattr(self, "progress", False))
-        if len(rows) == len(values):
-            return left_out
-        proba = class_probabilities(model.posterior.predictive, model.screening.apply(values), has_holes, prevalence)
+        cells = self._read_all(X)
+        labels, intake = self._more_rows(model.engine, X, cells, y, sample_weight, groups)
+        cells, shown = model.in_use(cells), getattr(self, "progress", False)
+        if len(labels.rows) == len(cells):
+            return left_out_probabilities(model, intake, cells, prevalence, shown)
+        left_out = left_out_probabilities(model, intake, cells.take(labels.rows), prevalence, shown)
+        proba = class_probabilities(model.posterior.predictive, cells, prevalence)
         proba[labels.rows] = left_out
         return proba
 
     def transform(self, X: Any) -> Array:
         """Canonical scores, as (row, variate)."""
-        values, _ = self._read(X, strict=True)
-        return self.canonical_.scores(values, self.moments_)
+        return self.canonical_.scores(self._read(X, strict=True).stated, self.moments_)
 
     def used_values(self, X: Any) -> Array:
-        """The columns in use, as numbers in the order of `features_`."""
-        return self._read(X)[0]
+        """The features in use as numbers, in the order of `features_`. A limit counts as its value."""
+        return self._read(X).stated
 
     # The population that the model describes
 
@@ -275,7 +295,7 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
         """Draw new rows and their labels from the predictive.
 
         `n_per_class` is one number, or one per class. The rows have the training columns, as a DataFrame if
-        those had names; columns that the model left out are NaN.
+        those had names; covariates and columns that the model left out are NaN.
         """
         sizes = np.broadcast_to(n_per_class, len(self.classes_))
         return new_rows(self.model_, sizes, np.random.default_rng(random_state)), self.classes_.repeat(sizes)
@@ -312,15 +332,28 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
     def _seen(self) -> Evidence:
         return self._evidence if hasattr(self, "_evidence") else self.model_.evidence
 
-    def _first_chunk(self, X: Any, y: Any, weights: Any, classes: Array | None = None) -> tuple[Evidence, Dataset]:
-        schema, values = Schema.learn(X)
-        has_holes = schema.find_holes(values, X)
-        labels, rows = _labelled(X, values, has_holes, y, weights, classes)
-        evidence = Evidence.of(schema, labels, rows, has_holes)
-        if len(evidence.classes) < 2:
-            evidence.check_learnable()
-        self._check_stakes(evidence.classes)
-        return evidence, rows
+    def _first_chunk(
+        self, engine: Engine, X: Any, y: Any, weights: Any, groups: Any, classes: Any = None, is_whole: bool = True
+    ) -> Intake:
+        table, options = as_table(X), (self.covariates, not engine.habits.is_robust, not is_whole)
+        schema = Schema.learn(table, *options)
+        cells = schema.encode(table, [])
+        labels = _labels(table, schema, cells, y, weights, groups, classes)
+        if schema.categories and len(labels.rows) < len(cells):  # A level of unused rows alone was never seen.
+            schema = Schema.learn(table.iloc[labels.rows], *options)
+            cells = schema.encode(table, [])
+        if len(labels.classes) < 2:
+            raise TooLittleDataError(
+                f"The rows are of one class only ({listed(labels.classes)}); telling classes apart takes at least two."
+            )
+        self._check_stakes(labels.typed_classes)
+        return Intake.of(schema, labels, cells, engine.habits, None)
+
+    def _more_rows(
+        self, engine: Engine, X: Any, cells: Cells, y: Any, weights: Any, groups: Any
+    ) -> tuple[Labels, Intake]:
+        labels = _labels(X, self.schema_, cells, y, weights, groups, self.classes_)
+        return labels, Intake.of(self.schema_, labels, cells, engine.habits, self._evidence.adjustment)
 
     def _check_stakes(self, classes: Array) -> None:
         if self.costs is not None:
@@ -341,30 +374,32 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
     def _costs(self, given: Any) -> CostMatrix:
         return CostMatrix.parse(self.costs if given is None else given, self.classes_)
 
-    def _read(self, X: Any, strict: bool = False) -> tuple[Array, bool]:
-        """The columns in use, and whether any cell is missing."""
-        screening = self.model_.screening
-        values, has_holes = self._read_all(X, strict)
-        return screening.apply(values), has_holes
+    def _read(self, X: Any, strict: bool = False) -> Cells:
+        """The features in use. `Cells` are taken to be just those."""
+        return X if isinstance(X, Cells) else self.model_.in_use(self._read_all(X, strict))
 
-    def _read_all(self, X: Any, strict: bool = False) -> tuple[Array, bool]:
+    def _read_all(self, X: Any, strict: bool = False) -> Cells:
         """Frames are aligned by name. With `strict`, scikit-learn's rules on names apply first."""
-        schema, frame = self.schema_, as_frame(X)
-        table = schema.values(X) if frame is None else frame
-        if strict and (schema.named if frame is None else frame.columns.tolist() != schema.names):
+        schema, table, notes = self.schema_, as_table(X), list[str]()
+        has_names = isinstance(table, pd.DataFrame) and not table.attrs.get("unnamed")
+        if strict and (table.columns.tolist() != schema.names if has_names else schema.named):
             validate_data(self, table, reset=False, skip_check_array=True)
-        values = table if frame is None else schema.values(schema.aligned(frame))
-        if values.shape[1] != len(schema.names):
+        table = schema.aligned(table) if has_names else table
+        if table.shape[1] != len(schema.names):
             raise ValueError(
-                f"X has {values.shape[1]} features, but {type(self).__name__} is expecting "
+                f"X has {table.shape[1]} features, but {type(self).__name__} is expecting "
                 f"{len(schema.names)} features as input."
             )
-        return values, schema.find_holes(values, X)
+        cells = schema.encode(table, notes)
+        for note in notes:
+            warn(note)
+        return cells
 
 
-def _labelled(X: Any, values: Array, has_holes: bool, y: Any, weights: Any, classes: Any) -> tuple[Labels, Dataset]:
-    is_empty = np.isnan(values).all(axis=1) if has_holes else np.zeros(len(values), dtype=bool)
-    index = row_index(X if isinstance(X, pd.DataFrame) else values)
+def _labels(X: Any, schema: Schema, cells: Cells, y: Any, weights: Any, groups: Any, classes: Any) -> Labels:
+    is_empty = np.zeros(len(cells), dtype=bool)
+    if not cells.is_complete:
+        is_empty = np.isnan(cells.stated[:, : len(schema.features)]).all(axis=1)
     remedy = "To fit in chunks, name every class in the first call: partial_fit(X, y, classes=...)."
-    labels = Labels.read(y, is_empty, index, weights=weights, classes=classes, remedy=remedy)
-    return labels, Dataset.of(values, labels)
+    index = row_index(X if isinstance(X, pd.DataFrame) else cells)
+    return Labels.read(y, is_empty, index, groups, weights, classes, remedy)

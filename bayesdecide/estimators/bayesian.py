@@ -25,7 +25,7 @@ class BayesianDiscriminant(UncertainDiscriminant):
 
     Parameters
     ----------
-    covariance, costs, prevalence, power_transform, heavy_tails
+    covariance, costs, prevalence, covariates, power_transform, heavy_tails
         As for `ConjugateDiscriminant`.
     prior : Prior, optional
         Fixes any part of the prior. The rest is learned from the data.
@@ -47,6 +47,7 @@ class BayesianDiscriminant(UncertainDiscriminant):
         *,
         costs: Any = None,
         prevalence: Any = None,
+        covariates: Any = None,
         prior: Prior | None = None,
         power_transform: str | bool = "auto",
         heavy_tails: str | bool = "auto",
@@ -58,6 +59,7 @@ class BayesianDiscriminant(UncertainDiscriminant):
         self.covariance = covariance
         self.costs = costs
         self.prevalence = prevalence
+        self.covariates = covariates
         self.prior = prior
         self.power_transform = power_transform
         self.heavy_tails = heavy_tails
@@ -91,6 +93,8 @@ class BayesianDiscriminant(UncertainDiscriminant):
             fitted = self.model_.posterior
             plan = Plan(fitted.spaces, fitted.settings, fitted.prior)
             return prior_trace(plan, fitted.covariance, draws, fitted.seed, self.classes_, self.features_)
-        engine, steps = self._engine(), Preparation(*self._first_chunk(X, y, None))
+        engine = self._engine()
+        intake = self._first_chunk(engine, X, y, None, None)
+        steps = Preparation(intake.evidence, intake)
         plan, seed = engine.plan(steps, None), fixed_seed(self.random_state)
         return prior_trace(plan, self.covariance, draws, seed, steps.evidence.classes, steps.features)

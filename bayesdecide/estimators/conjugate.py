@@ -16,7 +16,7 @@ class ConjugateDiscriminant(UncertainDiscriminant):
     ----------
     covariance : {"partial", "shared", "separate"}
         Class covariances drawn towards a common one as far as the data ask, one for all, or one each.
-    costs, prevalence : optional
+    costs, prevalence, covariates : optional
         As for `PluginDiscriminant`. Without a prevalence, the intervals allow for the uncertainty of the
         training shares.
     prior : Prior, "reference" or None
@@ -37,6 +37,7 @@ class ConjugateDiscriminant(UncertainDiscriminant):
         *,
         costs: Any = None,
         prevalence: Any = None,
+        covariates: Any = None,
         prior: Prior | str | None = None,
         power_transform: str | bool = "auto",
         heavy_tails: str | bool = "auto",
@@ -44,6 +45,7 @@ class ConjugateDiscriminant(UncertainDiscriminant):
         self.covariance = covariance
         self.costs = costs
         self.prevalence = prevalence
+        self.covariates = covariates
         self.prior = prior
         self.power_transform = power_transform
         self.heavy_tails = heavy_tails

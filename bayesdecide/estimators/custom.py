@@ -11,7 +11,6 @@ from bayesdecide.fitted.model import Model
 from bayesdecide.inference.custom import CustomEngine, CustomPosterior, named_draws
 from bayesdecide.preparation.evidence import Evidence
 from bayesdecide.preparation.screening import Screening
-from bayesdecide.preparation.summary import Summary
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -28,7 +27,7 @@ class CustomDiscriminant(UncertainDiscriminant):
     model : function or pymc.Model
         ``model(X, codes)`` builds the model from the rows and each row's class position. A ready model
         will do, except where `loo_proba` or cross-validation must refit it.
-    costs, prevalence, draws, chains, random_state, progress
+    costs, prevalence, covariates, draws, chains, random_state, progress
         As for `BayesianDiscriminant`.
     """
 
@@ -40,6 +39,7 @@ class CustomDiscriminant(UncertainDiscriminant):
         *,
         costs: Any = None,
         prevalence: Any = None,
+        covariates: Any = None,
         draws: int = 1000,
         chains: int = 4,
         random_state: Any = None,
@@ -48,6 +48,7 @@ class CustomDiscriminant(UncertainDiscriminant):
         self.model = model
         self.costs = costs
         self.prevalence = prevalence
+        self.covariates = covariates
         self.draws = draws
         self.chains = chains
         self.random_state = random_state
@@ -85,7 +86,7 @@ class CustomDiscriminant(UncertainDiscriminant):
         posterior = replace(posterior, means=posterior.means[:, order], covariances=posterior.covariances[:, groups])
         moments = posterior.moments(given_counts(counts, len(labels), least=0)[order])
         evidence, screening = (
-            Evidence(schema, labels, Summary.without_rows(moments)),
+            Evidence.of_moments(schema, labels, moments),
             Screening.keeping_all(len(schema.names)),
         )
         evidence.check_learnable()

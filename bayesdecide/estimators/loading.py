@@ -16,4 +16,6 @@ def load(path: str | os.PathLike[str]) -> Discriminant:
     """Read a model that `save` wrote. It decides exactly as the saved one did, and loading runs no code."""
     model, stakes, metadata = load_model(path)
     (estimator,) = (each for each in _ESTIMATORS if each.engine_type is type(model.engine))
-    return estimator(**vars(model.engine), **stakes)._adopt(model, metadata)
+    schema = model.evidence.schema
+    covariates = [schema.names[j] if schema.named else j for j in schema.covariates] or None
+    return estimator(**vars(model.engine), **stakes, covariates=covariates)._adopt(model, metadata)

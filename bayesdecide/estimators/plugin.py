@@ -14,7 +14,6 @@ from bayesdecide.fitted.model import Model
 from bayesdecide.inference.plugin import PluginEngine
 from bayesdecide.messages import listed
 from bayesdecide.preparation.evidence import Evidence
-from bayesdecide.preparation.summary import Summary
 
 
 class PluginDiscriminant(Discriminant):
@@ -30,6 +29,8 @@ class PluginDiscriminant(Discriminant):
         By default every error costs 1.
     prevalence : mapping or array, optional
         Class probabilities where the model is used. Default: the training shares.
+    covariates : list of columns, optional
+        Such as age or batch. They shift the other features, and are no evidence of class.
     divisor : {"unbiased", "mle"}
         Divide scatter by n - K and n_k - 1, as textbooks and R do, or by n and n_k, as scikit-learn does.
     """
@@ -42,11 +43,13 @@ class PluginDiscriminant(Discriminant):
         *,
         costs: Any = None,
         prevalence: Any = None,
+        covariates: Any = None,
         divisor: str = "unbiased",
     ) -> None:
         self.covariance = covariance
         self.costs = costs
         self.prevalence = prevalence
+        self.covariates = covariates
         self.divisor = divisor
 
     @classmethod
@@ -81,7 +84,7 @@ class PluginDiscriminant(Discriminant):
         schema, labels, order = given_labels(classes, features, *means.shape)
         factors = roots * np.sqrt(counts - (model.divisor == "unbiased"))[:, None, None]
         moments = Moments(counts[order], means[order], tuple(factors[order]))
-        fitted = Model.fit(engine, Evidence(schema, labels, Summary.without_rows(moments)))
+        fitted = Model.fit(engine, Evidence.of_moments(schema, labels, moments))
         model._check_stakes(labels)
         return model._adopt(fitted, {})
 

@@ -1,9 +1,12 @@
 """The table of decisions on new rows, with how sure each is."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
 from bayesdecide.arrays import Array, log_or_minus_inf
+from bayesdecide.data.cells import Cells
 from bayesdecide.decision import CostMatrix, best_action, decision_columns
 from bayesdecide.fitted.model import Model
 from bayesdecide.predictive.batches import AnyPredictive, check_finite, for_each_batch
@@ -11,22 +14,27 @@ from bayesdecide.predictive.batches import AnyPredictive, check_finite, for_each
 
 def decision_table(
     model: Model,
-    values: Array,
-    has_holes: bool,
+    cells: Cells,
+    subjects: Array | None,
     matrix: CostMatrix,
     prevalence: Array,
     counts: Array | None,
     interval: float,
 ) -> pd.DataFrame:
-    """With `counts`, the prevalence is as uncertain as the shares of that many rows."""
+    """A row for each case: a row of `cells`, or a subject's. With `counts`, the prevalence is uncertain."""
     if not 0 < interval < 1:
         raise ValueError(f"interval must lie between 0 and 1, such as 0.9, not {interval!r}.")
     log_prevalence = log_or_minus_inf(prevalence)
-    proba, low, high = np.empty((3, len(matrix.classes), len(values)))
-    typicality, agreement, mc_error = np.empty((3, len(values)))
+    sizes = np.ones(len(cells), dtype=int)
+    if subjects is not None:
+        cells, known = cells.means_of(subjects, np.ones(len(cells)))
+        sizes = np.maximum(known.sum(axis=1) // np.maximum(np.count_nonzero(known, axis=1), 1), 1).astype(int)
+    proba, low, high = np.empty((3, len(matrix.classes), len(cells)))
+    typicality, agreement, mc_error = np.empty((3, len(cells)))
 
-    def assess(rows: Array | slice, predictive: AnyPredictive) -> None:
-        found = predictive.assess(values[rows], log_prevalence, counts)
+    def assess(cases: Array, batch: Array | slice, predictive: AnyPredictive) -> None:
+        rows = batch if subjects is None else cases[batch]
+        found = predictive.assess(cells.take(rows), log_prevalence, counts)
         proba[:, rows], typicality[rows] = found.proba, found.typicality
         if found.replicates is not None:
             mc_error[rows] = found.mc_error
@@ -34,7 +42,10 @@ def decision_table(
             low[:, rows], high[:, rows] = _central_interval(found.proba, found.replicates, interval)
 
     with np.errstate(all="ignore"):
-        for_each_batch(assess, model.posterior.predictive, values, has_holes)
+        for size in [1] if subjects is None else np.unique(sizes).tolist():
+            cases = np.flatnonzero(sizes == size)
+            alike = cells if subjects is None else cells.take(cases)
+            for_each_batch(partial(assess, cases), model.posterior.for_subjects(size).predictive, alike)
     check_finite(proba.T)
 
     columns = list(decision_columns(proba.T, matrix).items())

@@ -6,11 +6,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from bayesdecide.data.dataset import Dataset
+import numpy as np
+
+from bayesdecide.arrays import Array
+from bayesdecide.data.cells import Cells
 from bayesdecide.data.moments import Moments
 from bayesdecide.inference import Engine, Posterior
 from bayesdecide.inference.populations import Populations
 from bayesdecide.preparation.evidence import Evidence
+from bayesdecide.preparation.intake import Intake
 from bayesdecide.preparation.pipeline import Preparation
 from bayesdecide.preparation.screening import Screening
 from bayesdecide.preparation.space import WIDE_FEATURES
@@ -39,17 +43,29 @@ class Model[Result: Posterior]:
 
     @classmethod
     def fit(
-        cls, engine: Engine[Result], evidence: Evidence, rows: Dataset | None = None, earlier: Result | None = None
+        cls, engine: Engine[Result], evidence: Evidence, intake: Intake | None = None, earlier: Result | None = None
     ) -> Model[Result]:
-        """`rows` are all the training rows, where they are at hand."""
-        steps = Preparation(evidence, rows)
+        """`intake` holds all the training rows, where they are at hand."""
+        steps = Preparation(evidence, intake)
         posterior = engine.fit(steps, earlier)
         return cls(steps.evidence, engine, steps.screening, steps.moments, posterior, steps.notes)
 
     @cached_property
     def features(self) -> list[Any]:
         """The names of the columns in use."""
-        return [self.evidence.schema.names[j] for j in self.screening.kept.tolist()]
+        return [self.evidence.schema.features[j] for j in self.screening.kept.tolist()]
+
+    def in_use(self, cells: Cells) -> Cells:
+        """The features in use, adjusted for any covariates, from all that the schema encoded."""
+        adjustment = self.evidence.adjustment
+        return self.screening.apply(cells if adjustment is None else adjustment.apply(cells))
+
+    def as_encoded(self, values: Array) -> Array:
+        """Simulated rows of the features in use, as all the schema's features, each flag and category at a level."""
+        schema = self.evidence.schema
+        wide = np.full((len(values), len(schema.features)), np.nan)
+        wide[:, self.screening.kept] = values
+        return schema.snapped(wide)
 
     @property
     def sample_moments(self) -> Moments:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayesdecide.arrays import Array
+from bayesdecide.data.cells import Cells
 from bayesdecide.decision import CostMatrix, best_action
 from bayesdecide.error_rates import gaussian_action_rates, simulated_action_rates
 from bayesdecide.fitted.model import Model
@@ -20,11 +21,9 @@ def new_rows(model: Model, sizes: Array, rng: np.random.Generator) -> Any:
     model.check_narrow()
     schema, predictive = model.evidence.schema, model.posterior.predictive()
     uniforms = [np.maximum(rng.random((size, len(model.features) + 2)), 1e-300) for size in sizes]
-    values = np.full((sizes.sum(), len(schema.names)), np.nan)
-    values[:, model.screening.kept] = np.concatenate(
-        [predictive.rows_from_uniforms(*pair) for pair in enumerate(uniforms)]
+    return schema.decode(
+        model.as_encoded(np.concatenate([predictive.rows_from_uniforms(*pair) for pair in enumerate(uniforms)]))
     )
-    return pd.DataFrame(values, columns=schema.names) if schema.named else values
 
 
 def action_rates(model: Model, costs: CostMatrix, prevalence: Array, tolerance: float) -> Array:
@@ -34,7 +33,7 @@ def action_rates(model: Model, costs: CostMatrix, prevalence: Array, tolerance: 
     if isinstance(mixture, Gaussians):
         return gaussian_action_rates(mixture.means, mixture.covariances, prevalence, costs.values, tolerance=tolerance)
     (n_classes, n_actions), size = costs.values.shape, len(model.features) + 2
-    exact, rough = (_rule(costs, prevalence, each) for each in (mixture, mixture.matched))
+    exact, rough = (_rule(model, costs, prevalence, each) for each in (mixture, mixture.matched))
 
     def rates_of(choose: Callable[[Array], Array], n_outcomes: int, error: float) -> Array:
         return simulated_action_rates(mixture.rows_from_uniforms, choose, n_classes, n_outcomes, size, tolerance=error)
@@ -55,7 +54,7 @@ def action_rate_draws(model: Model, matrix: CostMatrix, shares: Array, draws: in
     """The rates and risk of the fitted rule in each of some populations from the posterior."""
     from scipy.stats.qmc import Sobol
 
-    choose, (n_classes, n_actions) = _rule(matrix, shares, model.posterior.predictive()), matrix.values.shape
+    choose, (n_classes, n_actions) = _rule(model, matrix, shares, model.posterior.predictive()), matrix.values.shape
     sequence, rates = Sobol(len(model.features) + 1, rng=0), []
     for populations in model.populations(draws):
         for draw in range(len(populations.means)):
@@ -67,5 +66,13 @@ def action_rate_draws(model: Model, matrix: CostMatrix, shares: Array, draws: in
     return table.assign(risk=(matrix.values * rates).sum(axis=2) @ shares)
 
 
-def _rule(costs: CostMatrix, prevalence: Array, predictive: Predictive) -> Callable[[Array], Array]:
-    return lambda rows: best_action(class_probabilities(lambda _: predictive, rows, False, prevalence), costs.values)[0]
+def _rule(model: Model, costs: CostMatrix, prevalence: Array, predictive: Predictive) -> Callable[[Array], Array]:
+    """The action on simulated rows, whose flags and categories are first moved to a level, as real ones are."""
+    schema = model.evidence.schema
+
+    def choose(rows: Array) -> Array:
+        rows = model.as_encoded(rows)[:, model.screening.kept] if schema.categories or schema.flags else rows
+        proba = class_probabilities(lambda _: predictive, Cells(rows, is_complete=True), prevalence)
+        return best_action(proba, costs.values)[0]
+
+    return choose

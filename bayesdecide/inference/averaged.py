@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -22,11 +22,12 @@ from bayesdecide.predictive.draws import Draws
 from bayesdecide.predictive.mixture import Mixture, Part
 from bayesdecide.predictive.precisions import Points, Precisions
 from bayesdecide.predictive.student import combined_dof
+from bayesdecide.preparation.completion import completed, completions_of
 from bayesdecide.preparation.evidence import View
-from bayesdecide.preparation.imputation import imputations
 from bayesdecide.preparation.space import Space
 from bayesdecide.preparation.summary import Summary
 from bayesdecide.preparation.transform import transformed_rows
+from bayesdecide.preparation.units import Units, with_noise
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -102,12 +103,24 @@ class AveragedPosterior(ABC):
     def settings_table(self) -> pd.DataFrame:
         return pd.DataFrame(map(asdict, self.settings))
 
-    def spaces_of(self, rest: Dataset) -> Spaces:
+    def for_subjects(self, n_rows: int) -> Self:
+        if n_rows == 1 or not any(space.replicates for space in self.spaces.values()):
+            return self
+        return replace(self, spaces={view: space.for_subjects(n_rows) for view, space in self.spaces.items()})
+
+    def spaces_of(self, rest: Units) -> Spaces:
         """The fitted coordinates with other rows in them."""
-        completions, complete, spaces = imputations(Summary.of(rest)), rest.complete(), {}
-        for view, space in self.spaces.items():
-            rows = complete.joined(completions[view.imputation % len(completions)])
-            spaces[view] = replace(space, source=transformed_rows(rows, space.transform).moments())
+        transform = next((space.transform for space in self.spaces.values() if space.transform), None)
+        summary, bent = Summary.of(rest.means), transformed_rows(rest.means.complete(), transform).moments()
+        completions, spaces = completions_of(summary, transform, bent), {}
+        for each, complete in [(None, summary.complete), *([(transform, bent)] if transform else [])]:
+            alike, within = (
+                {view: complete for view in self.spaces if view.transformed == bool(each)},
+                rest.within(each),
+            )
+            for view, between in completed(alike, completions, each).items():
+                source = between if within is None else with_noise(between, within, 1)
+                spaces[view] = replace(self.spaces[view], source=source, replicates=None)
         return spaces
 
 

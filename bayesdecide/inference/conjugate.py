@@ -24,9 +24,10 @@ from bayesdecide.inference.planning import AveragingEngine
 from bayesdecide.inference.priors import Prior, Setting, borrowed_share, class_dofs
 from bayesdecide.messages import estimator_named, option
 from bayesdecide.predictive.averaging import Averaging, average_densities
-from bayesdecide.predictive.batches import score_row
+from bayesdecide.predictive.batches import class_scores
 from bayesdecide.predictive.mixture import Mixture
 from bayesdecide.predictive.precisions import Precisions
+from bayesdecide.preparation.intake import Habits
 from bayesdecide.preparation.pipeline import Preparation
 
 # Classes times the square of the smaller of rows and features, which is what time and memory grow with.
@@ -53,6 +54,10 @@ class ConjugateEngine(AveragingEngine):
     def is_reference(self) -> bool:
         return isinstance(self.prior, str) and self.prior == "reference"
 
+    @property
+    def habits(self) -> Habits:
+        return Habits(averages_subjects=True) if self.is_reference else super().habits
+
     def check_size(self, n_rows: float, n_classes: int, n_features: int) -> None:
         most = int(np.sqrt(MOST_CELLS / (1 if self.covariance == "shared" else n_classes)))
         if min(n_rows, n_features) > most:
@@ -74,7 +79,7 @@ class ConjugateEngine(AveragingEngine):
     def refit_scores(self, posterior: ConjugatePosterior, holdout: Holdout) -> Array:
         refit = replace(posterior, spaces=posterior.spaces_of(holdout.rest))
         refit = self._made_proper(refit, holdout.classes, holdout.features)
-        return score_row(refit.predictive, holdout.row, holdout.log_prevalence)
+        return class_scores(refit.predictive, holdout.rows, holdout.log_prevalence)
 
     def describe(self, posterior: ConjugatePosterior, features: list[Any]) -> list[str]:
         title = f"Conjugate Bayesian discriminant: {self.covariance} covariance"
@@ -134,7 +139,7 @@ class ConjugatePosterior(AveragedPosterior):
             deviances, log_peaks, kept = left_out_students(
                 part.draws, departures, fit.means(setting), 1, borrowed, setting.tail_dof
             )
-            estimates.append(average_densities(deviances, log_peaks, log_prevalence, self.averaging))
+            estimates.append(average_densities(deviances, log_peaks, log_prevalence[:, None], self.averaging))
             # Under the reference prior, a class without rows has no predictive at all.
             unreliable |= np.where(departures.is_last, setting.mean_weight == 0, kept < UNSTABLE_BELOW)
         return mixture.combine(estimates)[0], unreliable

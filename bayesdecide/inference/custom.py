@@ -21,10 +21,11 @@ from bayesdecide.inference.populations import Populations, draw_populations, par
 from bayesdecide.messages import SamplingWarning, warn
 from bayesdecide.options import fixed_seed
 from bayesdecide.predictive.averaging import Averaging, average_densities
-from bayesdecide.predictive.batches import score_row
+from bayesdecide.predictive.batches import class_scores
 from bayesdecide.predictive.draws import Draws
 from bayesdecide.predictive.mixture import Mixture, Part
 from bayesdecide.predictive.precisions import Precisions
+from bayesdecide.preparation.intake import Habits
 from bayesdecide.preparation.pipeline import Preparation
 from bayesdecide.preparation.space import Space
 from bayesdecide.progress import Progress
@@ -42,6 +43,7 @@ class CustomEngine:
     chains: int
     random_state: Any
     progress: bool
+    habits = Habits()
 
     def __post_init__(self) -> None:
         check_sampler_options(self.draws, self.chains)
@@ -52,10 +54,10 @@ class CustomEngine:
         return hasattr(self.model, "named_vars")
 
     def fit(self, preparation: Preparation, earlier: CustomPosterior | None) -> CustomPosterior:
-        if preparation.rows is None or not (callable(self.model) or self._is_ready):
+        if preparation.intake is None or not (callable(self.model) or self._is_ready):
             raise ValueError(f"model must be a function of (X, codes) or a pymc.Model, not {self.model!r}.")
         preparation.impute()  # For the sample's moments only: the model gets the holes.
-        return self._sample(preparation.rows, self.progress)
+        return self._sample(preparation.intake.units.means, self.progress)
 
     def refit_scores(self, posterior: CustomPosterior, holdout: Holdout) -> Array:
         if self.model is None or self._is_ready:
@@ -63,7 +65,9 @@ class CustomEngine:
                 "A row is too influential for leave-one-out without a refit. "
                 "Pass the model as a function of (X, codes), so that it can be refitted."
             )
-        return score_row(self._sample(holdout.rest, shown=False).predictive, holdout.row, holdout.log_prevalence)
+        return class_scores(
+            self._sample(holdout.rest.means, shown=False).predictive, holdout.rows, holdout.log_prevalence
+        )
 
     def describe(self, posterior: CustomPosterior, features: list[Any]) -> list[str]:
         return [f"Bayesian discriminant from {len(posterior.means)} draws of your own model"]
@@ -72,6 +76,10 @@ class CustomEngine:
         if rows.weights is not None and (rows.weights != 1).any():
             raise ValueError(
                 "CustomDiscriminant takes no sample_weight. Repeat the rows, or weight them in your model."
+            )
+        if rows.sides is not None:
+            raise ValueError(
+                "Your own model gets numbers only, so its training rows cannot hold limits such as '<0.5'."
             )
         with Progress("Compiling your model", enabled=shown) as progress:
             model = self.model if self._is_ready else self.model(rows.values, rows.codes)
@@ -147,6 +155,9 @@ class CustomPosterior:
     def predictive(self, observed: Array | None = None) -> Mixture:
         return self.mixture if observed is None else self.mixture.marginal(observed)
 
+    def for_subjects(self, n_rows: int) -> CustomPosterior:
+        return self
+
     def populations(self, n_draws: int) -> list[Populations]:
         return [draw_populations(self.mixture.parts[0], n_draws, np.random.default_rng(0))]
 
@@ -157,7 +168,7 @@ class CustomPosterior:
         deviances = draws.deviances(draws.distances(points, draws.n_draws))
         own = (draws.log_peaks - deviances / 2)[rows.codes, :, np.arange(len(rows))].T
         weights, shapes = left_out_weights(own * removed_weights(rows))
-        estimate = average_densities(deviances, draws.log_peaks, log_prevalence, self.averaging, weights)
+        estimate = average_densities(deviances, draws.log_peaks, log_prevalence[:, None], self.averaging, weights)
         return estimate.log_proba, shapes > UNRELIABLE_SHAPE
 
 

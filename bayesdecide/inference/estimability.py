@@ -80,7 +80,7 @@ def check_enough_cells(summary: Summary, classes: list[Any], features: list[Any]
     if not counts.all():
         k, j = np.argwhere(counts == 0)[0]
         raise TooLittleDataError(
-            f"Class {quoted(classes[k])} has no value in column {quoted(features[j])}. "
+            f"Class {quoted(classes[k])} has no value in column {quoted(features[j])}, only holes or limits. "
             f"Leave the column out, or use {_remedy()}."
         )
     check_enough_rows(summary.counts, len(features))

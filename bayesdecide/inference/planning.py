@@ -17,6 +17,7 @@ from bayesdecide.inference.prior_layout import laid_out
 from bayesdecide.inference.priors import Prior, Setting
 from bayesdecide.messages import estimator_named, listed
 from bayesdecide.options import check_choice
+from bayesdecide.preparation.intake import Habits
 from bayesdecide.preparation.pipeline import Preparation
 
 MOST_CLASSES = 200
@@ -45,6 +46,13 @@ class AveragingEngine(ABC):
         check_choice("power_transform", self.power_transform, ["auto", False])
         check_choice("heavy_tails", self.heavy_tails, ["auto", False])
 
+    @property
+    def habits(self) -> Habits:
+        """Copies mislead the learning of priors. Where the pull on the means is given, they count as rows."""
+        return Habits(
+            is_robust=True, averages_subjects=True, finds_copies=getattr(self.prior, "mean_weight", None) is None
+        )
+
     @abstractmethod
     def check_size(self, n_rows: float, n_classes: int, n_features: int) -> None:
         """Refuse a table past the engine's limits."""
@@ -55,21 +63,25 @@ class AveragingEngine(ABC):
                 f"There are {n_classes} classes, and the limit is {MOST_CLASSES}. Check that the "
                 f"labels are classes and not measurements, or use {estimator_named('plugin')}."
             )
-        preparation.screen()
+        preparation.screen(has_prior=self.habits.is_robust)
         self.check_size(preparation.summary.counts.sum(), n_classes, preparation.moments.n_features)
         prior = laid_out(self.prior, preparation)
         preparation.note_giveaways()
+        if self.may_transform(prior):
+            preparation.learn_tails_past_limits()
         preparation.impute()
         if preparation.sample is not None:
             settings = self.learn(preparation, preparation.sample, prior)
         else:
             assert earlier is not None, "Only a fitted model takes a chunk without keeping a sample."
             settings = _spread_over(earlier.settings, len(preparation.completions))
-        views = sorted({setting.view for setting in settings})
-        return Plan({view: preparation.space(view, prior.sd) for view in views}, settings, prior)
+        return Plan(preparation.spaces({setting.view for setting in settings}, prior.sd), settings, prior)
+
+    def may_transform(self, prior: Prior) -> bool:
+        return bool(self.power_transform) and self.habits.is_robust and not prior.has_units
 
     def learn(self, preparation: Preparation, sample: Dataset, prior: Prior) -> Sequence[Setting]:
-        if self.power_transform and not prior.has_units:
+        if self.may_transform(prior):
             preparation.learn_transform()
         options = prior, self.covariance, bool(self.heavy_tails), self.n_settings, len(preparation.completions)
         return learn_settings(sample, preparation.transform, *options)

@@ -16,9 +16,10 @@ from bayesdecide.inference.estimability import SingularClassError, check_enough_
 from bayesdecide.inference.left_out import UNSTABLE_BELOW, removed_weights
 from bayesdecide.inference.populations import Populations
 from bayesdecide.options import check_choice
-from bayesdecide.predictive.batches import score_row
+from bayesdecide.predictive.batches import class_scores
 from bayesdecide.predictive.gaussian import Gaussians
 from bayesdecide.preparation.em import expected_moments
+from bayesdecide.preparation.intake import Habits
 from bayesdecide.preparation.pipeline import Preparation
 from bayesdecide.preparation.screening import Screening
 from bayesdecide.preparation.summary import Summary
@@ -30,6 +31,7 @@ class PluginEngine:
 
     covariance: str
     divisor: str
+    habits = Habits()
 
     def __post_init__(self) -> None:
         check_choice("covariance", self.covariance, ["shared", "separate"])
@@ -43,18 +45,20 @@ class PluginEngine:
         return posterior
 
     def refit_scores(self, posterior: PluginPosterior, holdout: Holdout) -> Array:
-        summary, row = Summary.of(holdout.rest), holdout.row
+        summary, rows = Summary.of(holdout.rest.means), holdout.rows
         # Under LDA a column may have varied in this row alone.
-        screening = Screening.of(summary) if self.covariance == "shared" else Screening.keeping_all(len(row))
+        screening = (
+            Screening.of(summary) if self.covariance == "shared" else Screening.keeping_all(len(holdout.features))
+        )
         features = [holdout.features[j] for j in screening.kept]
         try:
             refit, _, _ = self._estimate(screening.reduce(summary), holdout.classes, features)
         except SingularClassError:
             # The row lies off the flat that the rest of its class spans, so that class has density 0 there.
-            has_shrunk = holdout.rest.counts < posterior.counts[holdout.present] - 1e-9
-            densities = score_row(posterior.predictive, row, np.zeros(len(holdout.present)))[holdout.present]
-            return np.where(has_shrunk, -np.inf, densities + holdout.log_prevalence)
-        return score_row(refit.predictive, screening.apply(row[None])[0], holdout.log_prevalence)
+            has_shrunk = summary.counts < posterior.counts[holdout.present] - 1e-9
+            densities = class_scores(posterior.predictive, rows, np.zeros(len(holdout.present)))[holdout.present]
+            return np.where(has_shrunk[:, None], -np.inf, densities + holdout.log_prevalence[:, None])
+        return class_scores(refit.predictive, screening.apply(rows), holdout.log_prevalence)
 
     def describe(self, posterior: PluginPosterior, features: list[Any]) -> list[str]:
         name = "LDA" if self.covariance == "shared" else "QDA"
@@ -91,6 +95,9 @@ class PluginPosterior:
 
     def predictive(self, observed: Array | None = None) -> Gaussians:
         return self.gaussians if observed is None else self.gaussians.marginal(observed)
+
+    def for_subjects(self, n_rows: int) -> PluginPosterior:
+        return self
 
     def populations(self, n_draws: int) -> list[Populations]:
         return [Populations(self.means[None], self.gaussians.roots.mT[None], np.array([np.inf]))]

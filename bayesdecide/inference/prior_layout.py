@@ -18,7 +18,7 @@ def laid_out(prior: Any, preparation: Preparation) -> Prior:
     """The prior with `mean` as (class, feature) and `sd` as (feature,)."""
     if not isinstance(prior, Prior):
         return Prior()
-    names, classes = preparation.evidence.schema.names, preparation.evidence.classes.tolist()
+    names, classes = preparation.evidence.schema.features, preparation.evidence.classes.tolist()
     mean, sd = prior.mean, prior.sd
     if mean is not None:
         if isinstance(mean, pd.DataFrame):

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import os
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from bayesdecide.data.categories import Category, ColumnKind
+from bayesdecide.data.moments import Moments
 from bayesdecide.data.schema import Schema
 from bayesdecide.decision import CostMatrix
 from bayesdecide.fitted.model import Model
@@ -16,6 +19,7 @@ from bayesdecide.inference.priors import Prior
 from bayesdecide.persistence import version1
 from bayesdecide.persistence.container import Fields, damaged_file_error, decoded, read_tree, write_fields
 from bayesdecide.persistence.posteriors import KINDS, PRIOR_PARTS, moments_fields, named, read_moments
+from bayesdecide.preparation.covariates import Adjustment
 from bayesdecide.preparation.evidence import Evidence, View
 from bayesdecide.preparation.screening import Relation, Screening
 from bayesdecide.preparation.summary import Summary
@@ -37,7 +41,12 @@ def save_model(model: Model, costs: Any, prevalence: Any, metadata: Any, path: s
         "classes": evidence.classes.tolist(),
         "class_dtype": evidence.classes.dtype.str,
         "named": schema.named,
-        "columns": [{"name": name, "levels": schema.codings.get(j, [])} for j, name in enumerate(schema.names)],
+        "columns": [_column_fields(schema, j) for j in range(len(schema.names))],
+        "few_values": list((schema.few_values or {}).items()),
+        "adjustment": evidence.adjustment and named(evidence.adjustment, ["centre", "slopes"]),
+        "counts": evidence.counts.tolist(),
+        "counts_subjects": evidence.counts_subjects,
+        "row_notes": evidence.notes,
         "kept": screening.kept.tolist(),
         "constant": screening.constant,
         "relations": [named(relation, ["columns", "weights", "total"]) for relation in screening.relations],
@@ -74,9 +83,38 @@ def load_model(path: str | os.PathLike[str]) -> tuple[Model, Fields, Any]:
         raise damaged_file_error(path) from error
 
 
+def _column_fields(schema: Schema, j: int) -> Fields:
+    """A plain measurement has only its name."""
+    fields = {"name": schema.names[j]}
+    if category := schema.categories.get(j):
+        fields |= {"kind": str(category.kind), "levels": category.levels, "suffixes": category.suffixes}
+        fields["coding"] = category.coding.tolist()
+    if j in schema.unused:
+        fields["unused"] = schema.unused[j]
+    return fields | {"is_covariate": True} if j in schema.covariates else fields
+
+
+def _read_schema(fields: Fields) -> Schema:
+    columns = dict(enumerate(fields["columns"]))
+    categories = {
+        j: Category(
+            ColumnKind(each["kind"]),
+            tuple(each["levels"]),
+            np.array(each["coding"], dtype=float),
+            tuple(each["suffixes"]),
+        )
+        for j, each in columns.items()
+        if "levels" in each
+    }
+    unused = {j: each["unused"] for j, each in columns.items() if "unused" in each}
+    covariates = [j for j, each in columns.items() if each.get("is_covariate")]
+    names = [each["name"] for each in columns.values()]
+    return Schema(names, fields["named"], categories, unused, covariates, dict(fields["few_values"]))
+
+
 def _all_columns(evidence: Evidence) -> Fields | None:
-    """Nothing where rows have holes: the moments with and without those rows would together betray them."""
-    if len(evidence.summary.holed) or evidence.screening is not None:
+    """Nothing after replicates or holes: moments with and without the holed rows would betray them."""
+    if len(evidence.summary.holed) or evidence.within or evidence.screening is not None:
         return None
     transformed = evidence.views.get(View(True))
     return {
@@ -87,25 +125,35 @@ def _all_columns(evidence: Evidence) -> Fields | None:
 
 
 def _read_model(fields: Fields) -> Model:
-    kind, columns, moments = KINDS[fields["kind"]], fields["columns"], read_moments(fields["moments"])
+    kind, schema, moments = KINDS[fields["kind"]], _read_schema(fields), read_moments(fields["moments"])
     options = {name: fields["options"][name] for name in kind.options}
     if isinstance(options.get("prior"), dict):
         options["prior"] = Prior(**options["prior"])
     engine = kind.engine(**options, **kind.unsaved)
-    codings = {j: tuple(column["levels"]) for j, column in enumerate(columns) if column["levels"]}
-    schema = Schema([column["name"] for column in columns], fields["named"], codings)
     relations = [Relation(each["columns"], each["weights"], each["total"]) for each in fields["relations"]]
     screening = Screening(np.array(fields["kept"]), fields["constant"], relations)
     transform = None if fields["transform"] is None else PowerTransform(*fields["transform"])
     posterior = kind.read(fields["posterior"], moments, transform and transform.select(screening.kept))
 
     classes = np.array(fields["classes"], dtype=fields["class_dtype"])
-    summary = Summary.without_rows(moments.widened(screening.kept, len(columns)))
-    evidence = Evidence(schema, classes, summary, fields["n_unlabelled"], fields["n_empty"], transform)
+    widened = partial(Moments.widened, columns=screening.kept, n_features=len(schema.features))
+    evidence = Evidence(
+        schema,
+        classes,
+        Summary.without_rows(widened(moments)),
+        np.array(fields["counts"], dtype=float),
+        fields["n_unlabelled"],
+        fields["n_empty"],
+        fields["row_notes"],
+        fields["adjustment"] and Adjustment(fields["adjustment"]["centre"], fields["adjustment"]["slopes"]),
+        transform,
+        counts_subjects=fields["counts_subjects"],
+    )
     if (whole := fields["all_columns"]) is None:
-        spaces = getattr(posterior, "spaces", {})
-        views = {view: space.source.widened(screening.kept, len(columns)) for view, space in spaces.items()}
-        evidence = replace(evidence, views=views, screening=screening)
+        spaces = getattr(posterior, "spaces", {}).items()
+        views = {view: widened(space.replicates[0] if space.replicates else space.source) for view, space in spaces}
+        within = {view.transformed: widened(space.replicates[1]) for view, space in spaces if space.replicates}
+        evidence = replace(evidence, views=views, within=within, screening=screening)
     else:
         views = {} if whole["transformed"] is None else {View(True): read_moments(whole["transformed"])}
         summary = Summary.without_rows(read_moments(whole["moments"]), whole["n_distinct"])

@@ -54,6 +54,9 @@ def _averaged_fields(posterior: AveragedPosterior) -> Fields:
     return {
         "views": [named(view, ["transformed", "imputation"]) for view in posterior.spaces],
         "sources": [moments_fields(space.source) for space in posterior.spaces.values()],
+        "replicates": [
+            [moments_fields(each) for each in space.replicates or ()] for space in posterior.spaces.values()
+        ],
         "standardisation": np.array([[space.centre, space.scale] for space in posterior.spaces.values()]),
         "settings": [named(setting, _SETTING) for setting in posterior.settings],
         "prior": named(posterior.prior, PRIOR_PARTS),
@@ -64,11 +67,17 @@ def _averaged_fields(posterior: AveragedPosterior) -> Fields:
 
 
 def _read_averaged(fields: Fields, transform: PowerTransform | None) -> Fields:
-    views = zip(fields["views"], fields["sources"], fields["standardisation"], strict=True)
+    views = zip(fields["views"], fields["sources"], fields["standardisation"], fields["replicates"], strict=True)
     return {
         "spaces": {
-            View(**view): Space(read_moments(source), centre, scale, transform if view["transformed"] else None)
-            for view, source, (centre, scale) in views
+            View(**view): Space(
+                read_moments(source),
+                centre,
+                scale,
+                transform if view["transformed"] else None,
+                _read_replicates(replicates),
+            )
+            for view, source, (centre, scale), replicates in views
         },
         "settings": [Setting(**setting) for setting in fields["settings"]],
         "prior": Prior(**fields["prior"]),
@@ -76,6 +85,10 @@ def _read_averaged(fields: Fields, transform: PowerTransform | None) -> Fields:
         "seed": fields["seed"],
         "averaging": Averaging(**fields["averaging"]),
     }
+
+
+def _read_replicates(fields: Sequence[Fields]) -> tuple[Moments, Moments] | None:
+    return (read_moments(fields[0]), read_moments(fields[1])) if fields else None
 
 
 def _plugin_fields(posterior: PluginPosterior) -> Fields:

@@ -47,6 +47,11 @@ def upgraded(text: bytes, arrays: Mapping[str, Array]) -> Fields:
         "options": options,
         "stakes": options,
         "columns": _columns(header),
+        "counts": header["moments"]["counts"],
+        "few_values": [],
+        "adjustment": None,
+        "counts_subjects": False,
+        "row_notes": [],
         "transform": arrays.get("transform"),
         "has_sample": header["kind"] != "custom",
         "moments": _moments(header["moments"], arrays),
@@ -60,7 +65,11 @@ def _columns(header: Fields) -> list[Fields]:
     codings = {header["names"][j]: levels for j, levels in header["codings"]}
     if isinstance(recipe := header["metadata"].get("recipe"), dict) and recipe.get("features") == header["names"]:
         codings |= recipe.pop("codings", {})
-    return [{"name": name, "levels": codings.get(name, [])} for name in header["names"]]
+    flags = {
+        name: {"kind": "binary", "levels": levels, "coding": [[0], [1]], "suffixes": [""]}
+        for name, levels in codings.items()
+    }
+    return [{"name": name} | flags.get(name, {}) for name in header["names"]]
 
 
 def _posterior(header: Fields, arrays: Mapping[str, Array]) -> Fields:
@@ -71,6 +80,7 @@ def _posterior(header: Fields, arrays: Mapping[str, Array]) -> Fields:
     fields |= {
         "views": [dict(zip(["transformed", "imputation"], space["view"], strict=True)) for space in header["spaces"]],
         "sources": [_moments(space["source"], arrays) for space in header["spaces"]],
+        "replicates": [[] for _ in header["spaces"]],
         "prior": prior | {name: np.array(prior[name]) for name in ("mean", "sd") if prior[name]},
         "covariance": "separate" if header.get("separate") else _untagged(header["options"])["covariance"],
     }

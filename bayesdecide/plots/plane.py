@@ -10,6 +10,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from bayesdecide.arrays import Array
+from bayesdecide.data.cells import Cells
 from bayesdecide.data.labels import NOT_USED, Labels, find_label, row_index
 from bayesdecide.data.moments import Moments
 from bayesdecide.messages import listed, quoted
@@ -62,11 +63,9 @@ class Plane:
 
     def decide(self, model: Any, grid: list[Array], costs: Any, prevalence: Any) -> pd.DataFrame:
         """The decisions on a grid. The other features are missing there, so the model integrates them out."""
-        columns = model.schema_.names
-        rows = np.full((grid[0].size, len(columns)), np.nan)
-        for position, values in zip(_positions(self.names, columns), grid, strict=True):
-            rows[:, position] = values.ravel()
-        return model.decide(rows, costs=costs, prevalence=prevalence)
+        rows = np.full((grid[0].size, len(model.features_)), np.nan)
+        rows[:, self.positions] = np.column_stack([values.ravel() for values in grid])
+        return model.decide(Cells(rows), costs=costs, prevalence=prevalence)
 
     def draw_rows(self, ax: Axes) -> Legend:
         """Mark the rows by class; with one feature, in strips below 0. Large classes are thinned."""

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from bayesdecide.arrays import Array
+from bayesdecide.data.cells import Cells
 
 
 @dataclass(frozen=True)
@@ -45,10 +46,13 @@ class Predictive(Protocol):
     def marginal(self, observed: Array) -> Predictive:
         """The same for rows that have only these cells. It takes whole rows, and ignores the others."""
 
-    def scores(self, values: Array, log_prevalence: Array) -> Array:
+    def likely_values(self, cells: Cells) -> Array:
+        """The rows with a likely value in place of each limit."""
+
+    def scores(self, cells: Cells, log_prevalence: Array) -> Array:
         """Log class probabilities up to a constant per row, as (class, row)."""
 
-    def assess(self, values: Array, log_prevalence: Array, counts: Array | None) -> Assessment:
+    def assess(self, cells: Cells, log_prevalence: Array, counts: Array | None) -> Assessment:
         """Probabilities with their uncertainty. With `counts` the prevalence is uncertain too."""
 
     def rows_from_uniforms(self, k: int, uniforms: Array) -> Array:

@@ -56,11 +56,12 @@ def average_densities(
 ) -> Estimate:
     """Average ``exp(log_peaks - deviances / 2)`` over draws and apply Bayes' rule.
 
-    `deviances` is (class, draw, row), and is overwritten. `weights` (draw, row) reweight the draws.
+    `deviances` is (class, draw, row), and is overwritten. `log_prevalence` is (class, row or 1), and
+    `weights` (draw, row) reweight the draws.
     """
     n_draws = deviances.shape[1]
     if n_draws == 1:
-        return Estimate(log_softmax(log_prevalence[:, None] + log_peaks[:, 0] - deviances[:, 0] / 2, axis=0))
+        return Estimate(log_softmax(log_prevalence + log_peaks[:, 0] - deviances[:, 0] / 2, axis=0))
     level = log_peaks.mean(axis=1, keepdims=True)
     deviances -= 2 * (log_peaks - level)
     centre = deviances.mean(axis=1, keepdims=True)
@@ -92,7 +93,7 @@ def average_densities(
     )
     rest = (1 - power) / 2
     remainder = rest * (positive_mean - mean) - shape * np.log1p(rest * positive_mean / shape)
-    scores = np.log(mass) + remainder + (level - power * centre / 2 + log_prevalence[:, None, None])
+    scores = np.log(mass) + remainder + (level - power * centre / 2 + log_prevalence[:, None])
     return Estimate(log_softmax(scores[:, 0], axis=0), (n_batches - 1) * softmax(scores[:, 1:], axis=0).var(axis=1))
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from bayesdecide.arrays import Array, blocks, softmax
-from bayesdecide.data.dataset import patterns
+from bayesdecide.data.cells import Cells, patterns
 from bayesdecide.predictive import Assessment, Predictive
 from bayesdecide.predictive.mixture import N_REPLICATES
 from bayesdecide.threads import in_threads
@@ -20,14 +20,17 @@ class NothingObserved:
 
     block_rows, work_per_row = 256, 0
 
-    def scores(self, values: Array, log_prevalence: Array) -> Array:
-        return np.repeat(log_prevalence[:, None], len(values), axis=1)
+    def likely_values(self, cells: Cells) -> Array:
+        return cells.values
 
-    def assess(self, values: Array, log_prevalence: Array, counts: Array | None) -> Assessment:
-        proba = softmax(self.scores(values, log_prevalence), axis=0)
+    def scores(self, cells: Cells, log_prevalence: Array) -> Array:
+        return np.repeat(log_prevalence[:, None], len(cells), axis=1)
+
+    def assess(self, cells: Cells, log_prevalence: Array, counts: Array | None) -> Assessment:
+        proba = softmax(self.scores(cells, log_prevalence), axis=0)
         draws = proba[:, :1] if counts is None else np.random.default_rng(0).dirichlet(counts, N_REPLICATES).T
-        replicates = np.repeat(draws[:, None], len(values), axis=1)
-        return Assessment(proba, np.ones(len(values)), np.zeros(len(values)), replicates)
+        replicates = np.repeat(draws[:, None], len(cells), axis=1)
+        return Assessment(proba, np.ones(len(cells)), np.zeros(len(cells)), replicates)
 
 
 type AnyPredictive = Predictive | NothingObserved
@@ -36,34 +39,32 @@ type AnyPredictive = Predictive | NothingObserved
 def for_each_batch(
     work: Callable[[Array | slice, AnyPredictive], None],
     predictive_of: Callable[[Array | None], Predictive],
-    values: Array,
-    has_holes: bool,
+    cells: Cells,
 ) -> None:
     """Call `work` with positions of rows and the predictive of the cells that they have."""
-    if not has_holes:
+    if cells.is_complete:
         whole = predictive_of(None)
-        _run(work, whole, list(blocks(len(values), 1, whole.block_rows)), len(values))
+        _run(work, whole, list(blocks(len(cells), 1, whole.block_rows)), len(cells))
         return
-    for rows, observed in patterns(values):
+    for rows, observed in patterns(cells.stated):
         marginal = _marginal(predictive_of, observed)
         _run(work, marginal, [rows[block] for block in blocks(len(rows), 1, marginal.block_rows)], len(rows))
 
 
 def class_probabilities(
     predictive_of: Callable[[Array | None], Predictive],
-    values: Array,
-    has_holes: bool,
+    cells: Cells,
     prevalence: Array,
     normalise: Callable[[Array, int], Array] = softmax,
 ) -> Array:
     """As (row, class); their logs if `normalise` is `log_softmax`."""
-    proba = np.empty((len(values), len(prevalence)))
+    proba = np.empty((len(cells), len(prevalence)))
 
     def predict(rows: Array | slice, predictive: AnyPredictive) -> None:
-        proba[rows] = normalise(predictive.scores(values[rows], np.log(prevalence)), 0).T
+        proba[rows] = normalise(predictive.scores(cells.take(rows), np.log(prevalence)), 0).T
 
     with np.errstate(all="ignore"):
-        for_each_batch(predict, predictive_of, values, has_holes)
+        for_each_batch(predict, predictive_of, cells)
     check_finite(proba)
     return proba
 
@@ -77,9 +78,15 @@ def check_finite(proba: Array) -> None:
         )
 
 
-def score_row(predictive_of: Callable[[Array | None], Predictive], row: Array, log_prevalence: Array) -> Array:
-    """The class scores of one row, which may have holes."""
-    return _marginal(predictive_of, ~np.isnan(row)).scores(row[None], log_prevalence)[:, 0]
+def class_scores(predictive_of: Callable[[Array | None], Predictive], cells: Cells, log_prevalence: Array) -> Array:
+    """Log probabilities (class, row), up to a constant per row."""
+    scores = np.empty((len(log_prevalence), len(cells)))
+
+    def score(rows: Array | slice, predictive: AnyPredictive) -> None:
+        scores[:, rows] = predictive.scores(cells.take(rows), log_prevalence)
+
+    for_each_batch(score, predictive_of, cells)
+    return scores
 
 
 def _marginal(predictive_of: Callable[[Array | None], Predictive], observed: Array) -> AnyPredictive:

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import chdtri, ndtr, ndtri
 
 from bayesdecide.arrays import Array, bartlett, blocks, invert_lower
+from bayesdecide.predictive.limits import Students
 from bayesdecide.predictive.precisions import Points, Precisions, unpack
 from bayesdecide.predictive.student import combined_dof, deviance, log_constant
 
@@ -94,6 +95,13 @@ class Draws:
         matched = Precisions.from_covariances(scales[:, None])
         tail_dof = np.median(self.tail_dof, keepdims=True)
         return Draws(centres, matched, self.mean_variance, combined_dof(self.dof, dof), tail_dof, p)
+
+    @cached_property
+    def students(self) -> Students:
+        """The matched predictive of each class."""
+        one = self.matched
+        precisions = unpack(one.precisions.cells[:, 0]) / (1 + one.mean_variance)[:, None, None]
+        return Students(one.locations[:, 0], precisions, one.predictive_dof[:, 0, 0], one.n_features)
 
     def without(self, dimensions: Array) -> Draws:
         """With these dimensions integrated out."""

@@ -10,7 +10,10 @@ import numpy as np
 from scipy.special import chdtrc, ndtri
 
 from bayesdecide.arrays import BLOCK_CELLS, Array, diagonal, invert_lower, softmax
+from bayesdecide.data.cells import Cells
 from bayesdecide.predictive import Assessment
+from bayesdecide.predictive.limits import Students, corrections, likely_values
+from bayesdecide.predictive.student import GAUSSIAN_DOF
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,17 +89,34 @@ class Gaussians:
             distances += np.einsum("kpn,kpn->kn", white, white)
         return distances
 
-    def scores(self, values: Array, log_prevalence: Array) -> Array:
-        if not self.is_shared:
-            return (log_prevalence - self.log_dets / 2)[:, None] - self.distances(values) / 2
-        slopes, constants = self._linear_terms
-        scores = slopes @ values[:, self.observed].T
-        scores += (constants + log_prevalence)[:, None]
+    def likely_values(self, cells: Cells) -> Array:
+        if cells.sides is None:
+            return cells.values
+        values, at = cells.values.copy(), self.observed
+        values[:, at] = likely_values(self._students, cells.stated[:, at], cells.sides[:, at])
+        return values
+
+    def scores(self, cells: Cells, log_prevalence: Array) -> Array:
+        values, at = self.likely_values(cells), self.observed
+        if self.is_shared:
+            slopes, constants = self._linear_terms
+            scores = slopes @ values[:, at].T
+            scores += (constants + log_prevalence)[:, None]
+        else:
+            scores = (log_prevalence - self.log_dets / 2)[:, None] - self.distances(values) / 2
+        if cells.sides is not None:
+            scores += corrections(self._students, cells.stated[:, at], cells.sides[:, at], values[:, at])
         return scores
 
-    def assess(self, values: Array, log_prevalence: Array, counts: Array | None) -> Assessment:
-        typicality = chdtrc(self.means.shape[1], self.distances(values).min(axis=0))
-        return Assessment(softmax(self.scores(values, log_prevalence), axis=0), typicality)
+    def assess(self, cells: Cells, log_prevalence: Array, counts: Array | None) -> Assessment:
+        typicality = chdtrc(self.means.shape[1], self.distances(self.likely_values(cells)).min(axis=0))
+        return Assessment(softmax(self.scores(cells, log_prevalence), axis=0), typicality)
+
+    @cached_property
+    def _students(self) -> Students:
+        n_classes, p = self.means.shape
+        precisions = np.broadcast_to(self.whiteners.mT @ self.whiteners, (n_classes, p, p))
+        return Students(self.means, precisions, np.full(n_classes, GAUSSIAN_DOF), p)
 
     def residuals_of(self, other: Gaussians, k: int) -> tuple[Array, Array]:
         """A row of `other`'s class k, whitened by each class j here, is shifts[j] + maps[j] @ z, with z ~ N(0, I)."""

@@ -5,17 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import fdtrc
 
 from bayesdecide.arrays import Array, blocks, log_sum_exp, softmax
+from bayesdecide.data.cells import Cells
 from bayesdecide.predictive import Assessment
 from bayesdecide.predictive.averaging import Averaging, Estimate, average_densities
 from bayesdecide.predictive.draws import Draws
+from bayesdecide.predictive.limits import corrections, likely_values
 from bayesdecide.predictive.precisions import Points
 from bayesdecide.predictive.replicates import Replicator
 from bayesdecide.preparation.space import Space
+from bayesdecide.truncation import tail_moments
 
 # Replicates for each 4000 draws or fewer, so that asking for more draws also steadies intervals and agreement.
 N_REPLICATES, MOST_REPLICATES = 240, 960
@@ -28,6 +32,16 @@ class Part:
     weight: float
     space: Space
     draws: Draws
+
+
+class _Completed(NamedTuple):
+    """Rows with likely values in place of limits, and what that leaves each setting to add to its log densities."""
+
+    values: Array
+    corrections: list[Array | None]
+
+    def take(self, rows: Array) -> _Completed:
+        return _Completed(self.values[rows], [None if added is None else added[:, rows] for added in self.corrections])
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,19 +91,33 @@ class Mixture:
             points[space] = Points(coordinates)
         return points
 
-    def scores(self, values: Array, log_prevalence: Array) -> Array:
-        first = [estimate for _, estimate in self._estimates(values, log_prevalence, self.averaging.pass_divisors[0])]
-        return self._refine(values, log_prevalence, first)[0]
+    def likely_values(self, cells: Cells) -> Array:
+        """By the heaviest setting. A wide table's coordinates mix all features, so there each goes by itself."""
+        if cells.sides is None:
+            return cells.values
+        part, values = self.parts[int(self.weights.argmax())], cells.values.copy()
+        columns, stated, sides = self._standardised(part.space, cells)
+        if part.space.is_wide:
+            likely = sides * tail_moments(-sides * stated)[0]
+        else:
+            likely = likely_values(part.draws.students, stated, sides)
+        values[:, columns] = np.where(sides == 0, values[:, columns], part.space.restore(likely))
+        return values
 
-    def assess(self, values: Array, log_prevalence: Array, counts: Array | None) -> Assessment:
-        first, replicates = [], []
-        passes = self._estimates(values, log_prevalence, self.averaging.pass_divisors[0])
-        for replicate, (distances, estimate) in zip(self._replicators, passes, strict=True):
+    def scores(self, cells: Cells, log_prevalence: Array) -> Array:
+        rows = self._completed(cells)
+        first = [estimate for _, estimate in self._estimates(rows, log_prevalence, self.averaging.pass_divisors[0])]
+        return self._refine(rows, log_prevalence, first)[0]
+
+    def assess(self, cells: Cells, log_prevalence: Array, counts: Array | None) -> Assessment:
+        rows, first, replicates = self._completed(cells), [], []
+        passes = self._estimates(rows, log_prevalence, self.averaging.pass_divisors[0])
+        for replicate, added, (distances, estimate) in zip(self._replicators, rows.corrections, passes, strict=True):
             first.append(estimate)
-            replicates.append(replicate(distances, np.exp(estimate.log_proba), log_prevalence, counts))
-        log_proba, error = self._refine(values, log_prevalence, first)
+            replicates.append(replicate(distances, np.exp(estimate.log_proba), log_prevalence, counts, added))
+        log_proba, error = self._refine(rows, log_prevalence, first)
         all_replicates = np.concatenate(replicates, axis=-1, dtype=np.float32)
-        return Assessment(softmax(log_proba, axis=0), self._typicality(values), error, all_replicates)
+        return Assessment(softmax(log_proba, axis=0), self._typicality(rows.values), error, all_replicates)
 
     def combine(self, estimates: Sequence[Estimate]) -> tuple[Array, Array]:
         """Log probabilities (class, row) over all settings, and each row's largest Monte Carlo error."""
@@ -125,15 +153,31 @@ class Mixture:
         )
         return [Replicator(part.draws, round(size * part.weight), rng) for part in self.parts]
 
-    def _estimates(self, values: Array, log_prevalence: Array, divisor: int) -> Iterator[tuple[Array, Estimate]]:
-        points = self.project(values)
+    def _standardised(self, space: Space, cells: Cells) -> tuple[Array | slice, Array, Array]:
+        """The features that `space` has, the standardised numbers that they state, and their sides."""
+        columns = self.observed if self.observed is not None and space.n_features < len(self.observed) else slice(None)
+        return columns, np.nan_to_num(space.standardise(cells.stated[:, columns])), cells.all_sides()[:, columns]
+
+    def _completed(self, cells: Cells) -> _Completed:
+        values, added = self.likely_values(cells), list[Array | None]()
         for part in self.parts:
+            if cells.sides is None or part.space.is_wide:
+                added.append(None)
+                continue
+            columns, stated, sides = self._standardised(part.space, cells)
+            added.append(corrections(part.draws.students, stated, sides, part.space.standardise(values[:, columns])))
+        return _Completed(values, added)
+
+    def _estimates(self, rows: _Completed, log_prevalence: Array, divisor: int) -> Iterator[tuple[Array, Estimate]]:
+        points = self.project(rows.values)
+        for part, added in zip(self.parts, rows.corrections, strict=True):
             draws, n_draws = part.draws, self.averaging.draws_in_pass(part.draws.n_draws, divisor)
             distances = draws.distances(points[part.space], n_draws)
             deviances, log_peaks = draws.deviances(distances), draws.log_peaks[:, :n_draws]
-            yield distances, average_densities(deviances, log_peaks, log_prevalence, self.averaging)
+            levels = log_prevalence[:, None] if added is None else log_prevalence[:, None] + added
+            yield distances, average_densities(deviances, log_peaks, levels, self.averaging)
 
-    def _refine(self, values: Array, log_prevalence: Array, first: Sequence[Estimate]) -> tuple[Array, Array]:
+    def _refine(self, all_rows: _Completed, log_prevalence: Array, first: Sequence[Estimate]) -> tuple[Array, Array]:
         log_proba, error = self.combine(first)
         accepted = self.averaging.accepted_error * np.sqrt(4000 / sum(part.draws.n_draws for part in self.parts))
         for divisor in self.averaging.pass_divisors[1:]:
@@ -142,7 +186,7 @@ class Mixture:
             unsure = np.flatnonzero((error > accepted) & hopeful)
             for block in blocks(len(unsure), 1, max(16, self.block_rows * divisor // 4)):
                 rows = unsure[block]
-                passes = self._estimates(values[rows], log_prevalence, divisor)
+                passes = self._estimates(all_rows.take(rows), log_prevalence, divisor)
                 log_proba[:, rows], error[rows] = self.combine([estimate for _, estimate in passes])
         return log_proba, error
 

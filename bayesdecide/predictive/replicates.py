@@ -51,8 +51,10 @@ class Replicator:
             self.stretch = _single(squares[..., -2]), _single(squares[..., -1] - squares[..., -2])
             self.log_det = _single(log_det - log_det.mean()), _single(logs[..., -1] - logs[..., 0])
 
-    def __call__(self, distances: Array, proba: Array, log_prevalence: Array, counts: Array | None) -> Array:
-        """Class probabilities as (class, row, replicate)."""
+    def __call__(
+        self, distances: Array, proba: Array, log_prevalence: Array, counts: Array | None, corrections: Array | None
+    ) -> Array:
+        """Class probabilities as (class, row, replicate). `corrections` (class, row) add to the log densities."""
         draws, (n_classes, n_draws, n_rows) = self.draws, distances.shape
         distances = _single(np.minimum(distances, 1e30))
         picked, chosen = self._resample(distances, proba)
@@ -77,6 +79,8 @@ class Replicator:
             )
         tail_dof = combined_dof(draws.tail_dof[chosen] if len(draws.tail_dof) > 1 else draws.tail_dof)
         scores = (log_dets - deviance(distances, tail_dof, draws.n_features)) / 2
+        if corrections is not None:
+            scores = scores + _single(corrections[:, None])
         return softmax(scores + self._log_prevalences(has_row, log_prevalence, counts), axis=0).mT
 
     def _resample(self, distances: Array, proba: Array) -> tuple[Array, Array]:

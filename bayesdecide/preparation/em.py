@@ -1,4 +1,4 @@
-"""Point estimates from rows with holes, by expectation and maximisation."""
+"""Point estimates from rows with holes or limits, by expectation and maximisation."""
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from bayesdecide.data.moments import Moments, rowless
 from bayesdecide.messages import TooLittleDataError, estimator_named, warn
 from bayesdecide.preparation.holes import conditionals, standardise, with_filled_rows
 from bayesdecide.preparation.summary import Summary
+from bayesdecide.truncation import truncated
 
 # Steps go on until nothing moves by the first amount. After the last, only the second is worth a warning.
 SETTLED, UNSETTLED, MOST_STEPS = 1e-11, 1e-5, 2000
@@ -52,6 +53,10 @@ def _fill_with_expectations(rows: Dataset, filled: Array, means: Array, covarian
     # The nudge keeps a degenerate class invertible; the plug-in fit then names the column at fault.
     nudge = (1e-12 * diagonal(covariances) + 1e-26)[:, :, None] * np.eye(p)
     for at, holes, mean, covariance in conditionals(rows, means, np.linalg.inv(covariances + nudge)):
+        if rows.limits is not None and rows.sides is not None:
+            _, mean, covariance = truncated(
+                mean, covariance, rows.limits[at[:, None], holes], rows.sides[at[:, None], holes]
+            )
         filled[at[:, None], holes] = mean
         cells = (rows.codes[at, None, None] * p + holes[:, :, None]) * p + holes[:, None, :]
         unseen += np.bincount(cells.ravel(), (covariance * rows.frequencies[at, None, None]).ravel(), unseen.size)

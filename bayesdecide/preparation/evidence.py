@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from bayesdecide.arrays import Array
 from bayesdecide.data.dataset import Dataset
-from bayesdecide.data.labels import Labels
 from bayesdecide.data.moments import Moments
 from bayesdecide.data.schema import Schema
 from bayesdecide.messages import TooLittleDataError, listed
+from bayesdecide.preparation.covariates import Adjustment
 from bayesdecide.preparation.screening import Screening
 from bayesdecide.preparation.summary import Summary, capped_sample
-from bayesdecide.preparation.transform import PowerTransform, transformed_rows
+from bayesdecide.preparation.transform import PowerTransform
 
 
 class View(NamedTuple):
@@ -30,8 +30,14 @@ class Evidence:
 
     Attributes
     ----------
+    counts : (class,)
+        The cases behind the default prevalence. `summary` counts what they are worth, which may be less.
+    notes : list of str
+        What the rows showed before they became moments.
     views : {View: Moments}
         Those that differ from `summary.complete`. They too leave out the rows in `summary.holed`.
+    within : {is transformed: Moments}
+        The scatter of replicates about their subjects' means, if there are any.
     sample : Dataset or None
         For a model built from chunks alone: complete rows from which it learns its priors again.
     screening : Screening or None
@@ -41,33 +47,39 @@ class Evidence:
     schema: Schema
     classes: Array
     summary: Summary
+    counts: Array
     n_unlabelled: int = 0
     n_empty: int = 0
+    notes: Sequence[str] = ()
+    adjustment: Adjustment | None = None
     transform: PowerTransform | None = None
     views: Mapping[View, Moments] = field(default_factory=dict)
+    within: Mapping[bool, Moments] = field(default_factory=dict)
+    counts_subjects: bool = False
     sample: Dataset | None = None
     screening: Screening | None = None
 
     @classmethod
-    def of(cls, schema: Schema, labels: Labels, rows: Dataset, has_holes: bool) -> Evidence:
-        return cls(schema, labels.typed_classes, Summary.of(rows, has_holes), labels.n_unlabelled, labels.n_empty)
+    def of_moments(cls, schema: Schema, classes: Array, moments: Moments) -> Evidence:
+        return cls(schema, classes, Summary.without_rows(moments), moments.counts)
 
     def moments_of(self, view: View) -> Moments:
         return self.views.get(view) or self.views.get(View(view.transformed)) or self.summary.complete
 
-    def merged(self, chunk: Evidence, rows: Dataset) -> Evidence:
-        """With one more chunk, whose rows are `rows`."""
-        added = {False: chunk.summary.complete}
-        if self.transform is not None:
-            added[True] = transformed_rows(rows.complete(), self.transform).moments()
-        merged = replace(
+    def merged(self, chunk: Evidence) -> Evidence:
+        """With one more chunk, which has the same transform."""
+        within = {key: moments.merged(chunk.within[key]) for key, moments in self.within.items() if key in chunk.within}
+        return replace(
             self,
+            schema=chunk.schema,
             summary=self.summary.merged(chunk.summary),
+            counts=self.counts + chunk.counts,
             n_unlabelled=self.n_unlabelled + chunk.n_unlabelled,
             n_empty=self.n_empty + chunk.n_empty,
-            views={view: moments.merged(added[view.transformed]) for view, moments in self.views.items()},
+            notes=list(dict.fromkeys([*self.notes, *chunk.notes])),
+            views={view: known.merged(chunk.moments_of(View(view.transformed))) for view, known in self.views.items()},
+            within={**self.within, **chunk.within, **within},
         )
-        return merged if self.sample is None else merged.sampling(rows)
 
     def sampling(self, rows: Dataset) -> Evidence:
         """With some of these rows in `sample`."""
@@ -76,13 +88,9 @@ class Evidence:
 
     def check_learnable(self) -> None:
         """Refuse training data that hold nothing to learn from."""
-        classes, counts = self.classes, self.summary.counts
+        classes, counts = self.classes, self.counts
         if not counts.any():
             raise TooLittleDataError("No rows have both a label and a measurement, so there is nothing to learn from.")
-        if len(classes) < 2:
-            raise TooLittleDataError(
-                f"The rows are of one class only ({listed(classes.tolist())}); telling classes apart takes two."
-            )
         if not counts.all():
             raise TooLittleDataError(f"There are no rows yet of class {listed(classes[counts == 0].tolist())}.")
         if counts.max() <= 1:

@@ -1,6 +1,7 @@
-"""Steps that EM and imputation share. Cells are assumed missing at random."""
+"""Steps that EM and imputation share. Holes are assumed missing at random; a limit is a hole with one known side."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,9 +14,13 @@ from bayesdecide.preparation.summary import Summary
 def standardise(summary: Summary, centre: Array, scale: Array) -> tuple[Moments, Dataset, Array]:
     """Complete moments, holed rows, and those rows filled with class means, all standardised."""
     counts, means, _ = summary.observed_moments()
-    rows = summary.holed.with_values((summary.holed.values - centre) / scale)
+    rows = summary.holed.mapped(lambda values: (values - centre) / scale)
+    if rows.sides is not None:  # A negative scale turns a limit round.
+        rows = replace(rows, sides=rows.sides * np.sign(scale).astype(np.int8))
     start = np.where(counts > 0, (means - centre) / scale, 0)
     filled = np.where(np.isnan(rows.values), start[rows.codes], rows.values)
+    if rows.sides is not None:
+        filled = np.where(rows.sides * (filled - rows.stated) < 0, rows.stated, filled)
     return summary.complete.rescaled(centre, scale), rows, filled
 
 

@@ -11,6 +11,7 @@ from bayesdecide.data.moments import Moments
 from bayesdecide.preparation.holes import conditionals, standardise, with_filled_rows
 from bayesdecide.preparation.space import WIDE_FEATURES
 from bayesdecide.preparation.summary import Summary
+from bayesdecide.truncation import truncated_draws
 
 N_IMPUTATIONS, BURN_IN, THINNING = 8, 30, 6
 MOST_COPIES = 50
@@ -34,8 +35,8 @@ def imputations(summary: Summary) -> list[Dataset]:
     complete, filled = complete.select(columns), filled[:, columns]
     classes = np.lexsort(((summary.observed_moments()[1] - centre) / scale)[:, columns[:20]].round(8).T)
     complete = Moments(complete.counts[classes], complete.means[classes], tuple(complete.factors[k] for k in classes))
-    rows = replace(rows, values=rows.values[:, columns], codes=np.argsort(classes)[rows.codes])
-    order = np.lexsort([*np.nan_to_num(rows.values, nan=1e9)[:, :50].round(8).T, rows.codes])
+    rows = replace(rows.select(columns), codes=np.argsort(classes)[rows.codes])
+    order = np.lexsort([*np.nan_to_num(rows.stated, nan=1e9)[:, :50].round(8).T, rows.codes])
 
     draw = _independent_draws if len(centre) > WIDE_FEATURES else _gibbs_draws
     back = np.ix_(np.argsort(order), np.argsort(columns))
@@ -70,16 +71,40 @@ def _gibbs_draws(complete: Moments, rows: Dataset, filled: Array, rng: np.random
         # A trace of pull to the centre anchors a feature that some class never shows.
         means = (means * counts[:, None] + noise * np.sqrt(counts[:, None] + 0.01)) / (counts[:, None] + 0.01)
         for at, holes, mean, covariance in conditionals(rows, means, roots @ roots.mT):
-            noise = np.einsum("rij,rj->ri", np.linalg.cholesky(covariance), rng.standard_normal(mean.shape))
-            filled[at[:, None], holes] = np.clip(mean + noise, -reach[holes], reach[holes])
+            cells = at[:, None], holes
+            if rows.limits is None or rows.sides is None:
+                drawn = mean + np.einsum("rij,rj->ri", np.linalg.cholesky(covariance), rng.standard_normal(mean.shape))
+            else:
+                drawn = _redrawn_within_limits(
+                    filled[cells], mean, covariance, rows.limits[cells], rows.sides[cells], rng
+                )
+            filled[cells] = np.clip(drawn, -reach[holes], reach[holes])
         if step > BURN_IN and (step - BURN_IN) % THINNING == 0:
             yield filled.copy()
 
 
+def _redrawn_within_limits(
+    current: Array, mean: Array, covariance: Array, limits: Array, sides: Array, rng: np.random.Generator
+) -> Array:
+    """Each cell in turn, given the row's others."""
+    precision, offsets = np.linalg.inv(covariance), current - mean
+    for j in range(mean.shape[1]):
+        centre = offsets[:, j] - np.einsum("ri,ri->r", precision[:, j], offsets) / precision[:, j, j]
+        offsets[:, j] = truncated_draws(centre, precision[:, j, j] ** -0.5, limits[:, j] - mean[:, j], sides[:, j], rng)
+    return mean + offsets
+
+
 def _independent_draws(complete: Moments, rows: Dataset, filled: Array, rng: np.random.Generator) -> Iterator[Array]:
     """For wide tables: each hole from its own feature's class mean and pooled variance."""
-    counts, _, squares = Summary(complete, rows, 0).observed_moments()
-    variance = (squares.sum(axis=0) + 1) / (np.maximum(counts - 1, 0).sum(axis=0) + 1)
-    spread = np.isnan(rows.values) * np.sqrt(variance * (1 + 1 / np.maximum(counts, 1)))[rows.codes]
-    for _ in range(N_IMPUTATIONS):
-        yield filled + spread * rng.standard_normal(filled.shape)
+    unknown, sides, seen = np.isnan(rows.values), rows.all_sides(), rows
+    for step in range(0 if rows.sides is None else -THINNING, N_IMPUTATIONS):
+        counts, means, squares = Summary(complete, seen, 0).observed_moments()
+        variance = (squares.sum(axis=0) + 1) / (np.maximum(counts - 1, 0).sum(axis=0) + 1)
+        means = np.where(counts > 0, means, 0)
+        spread = np.sqrt(variance * (1 + 1 / np.maximum(counts, 1)))[rows.codes]
+        drawn = filled.copy()
+        centres, limits = means[rows.codes][unknown], rows.stated[unknown]
+        drawn[unknown] = truncated_draws(centres, spread[unknown], limits, sides[unknown], rng)
+        seen = rows.with_values(np.where(sides == 0, rows.values, drawn))  # Without them the means are biased.
+        if step >= 0:
+            yield drawn

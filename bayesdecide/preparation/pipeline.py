@@ -1,20 +1,30 @@
 """The steps from evidence to the moments that an engine fits: screen, complete, transform and scale."""
 
+from collections.abc import Iterable
 from dataclasses import replace
-from functools import cached_property, reduce
+from functools import cached_property
+from itertools import groupby
 from typing import Any
 
+import numpy as np
+
 from bayesdecide.arrays import Array
+from bayesdecide.data.categories import ColumnKind
 from bayesdecide.data.dataset import Dataset
 from bayesdecide.data.labels import left_out_notes
-from bayesdecide.data.moments import Moments
 from bayesdecide.messages import listed
+from bayesdecide.preparation.completion import completed, completions_of, pooled
 from bayesdecide.preparation.evidence import Evidence, View
-from bayesdecide.preparation.imputation import imputations
+from bayesdecide.preparation.intake import Intake
+from bayesdecide.preparation.logarithms import limit_logarithms
 from bayesdecide.preparation.screening import Screening, giveaway_columns
 from bayesdecide.preparation.space import Space
 from bayesdecide.preparation.summary import capped_sample
-from bayesdecide.preparation.transform import PowerTransform, transformed_rows
+from bayesdecide.preparation.transform import PowerTransform
+from bayesdecide.preparation.units import with_noise
+
+# In fewer rows than this, flags and grades often repeat each other by chance.
+ROWS_TO_TRUST_A_RELATION = 50
 
 
 class Preparation:
@@ -22,33 +32,47 @@ class Preparation:
 
     Attributes
     ----------
-    rows : Dataset or None
+    intake : Intake or None
         All the training rows, where they are at hand.
     summary, moments
-        Of the columns in use, in their own units: before and after their holes are filled.
+        Of the features in use, in their own units: before and after their holes are filled.
     notes : list of str
         What was left out or deserves a look.
     """
 
-    def __init__(self, evidence: Evidence, rows: Dataset | None) -> None:
+    def __init__(self, evidence: Evidence, intake: Intake | None) -> None:
         evidence.check_learnable()
-        self.evidence, self.rows = evidence, rows
+        self.evidence, self.intake = evidence, intake
         self.summary, self.moments = evidence.summary, evidence.summary.complete
         self.screening = Screening.keeping_all(self.moments.n_features)
         self.completions = [self.summary.holed]
-        self.notes = left_out_notes(evidence.n_unlabelled, evidence.n_empty)
+        self.notes = [*left_out_notes(evidence.n_unlabelled, evidence.n_empty), *evidence.schema.notes, *evidence.notes]
+        self._logarithms = np.empty(0, dtype=int), PowerTransform.identity(0)
 
     @property
     def features(self) -> list[Any]:
-        """The names of the columns in use."""
-        return [self.evidence.schema.names[j] for j in self.screening.kept.tolist()]
+        """The names of the features in use."""
+        return [self.evidence.schema.features[j] for j in self.screening.kept.tolist()]
 
-    def screen(self) -> None:
-        """Leave out the columns that add nothing."""
-        self.screening = self.evidence.screening or Screening.of(self.summary)
+    @property
+    def kinds(self) -> Array:
+        """The `ColumnKind` of each feature in use."""
+        return self.evidence.schema.kinds[self.screening.kept]
+
+    @property
+    def transform(self) -> PowerTransform | None:
+        return None if self.evidence.transform is None else self.evidence.transform.select(self.screening.kept)
+
+    def screen(self, has_prior: bool = False) -> None:
+        """Leave out the features that add nothing. Under a prior, levels stay although they add up to 1."""
+        kinds, may_repeat = self.evidence.schema.kinds, None
+        if has_prior:
+            is_small = self.summary.counts.sum() < ROWS_TO_TRUST_A_RELATION
+            may_repeat = kinds != ColumnKind.MEASUREMENT if is_small else kinds == ColumnKind.NOMINAL
+        self.screening = self.evidence.screening or Screening.of(self.summary, may_repeat)
         self.summary = self.screening.reduce(self.summary)
         self.moments = self.summary.complete
-        self.notes += self.screening.notes(self.evidence.schema.names)
+        self.notes += self.screening.notes(self.evidence.schema.features)
 
     def note_giveaways(self, culprit: int | None = None) -> None:
         """Name the columns that give the class away. `culprit` is one that does so together with others."""
@@ -58,41 +82,46 @@ class Preparation:
                 "varies between classes but never within one. It is used; leave it out if new cases will not have it."
             )
 
+    def learn_tails_past_limits(self) -> None:
+        """Choose the scale on which a skewed feature goes on past its limits. That takes all the rows."""
+        if self.intake is not None and self.summary.holed.sides is not None:
+            self._logarithms = limit_logarithms(self.screening.apply(self.intake.units.means))
+            self._use_transform(self.intake, PowerTransform.identity(self.moments.n_features))
+
     def impute(self) -> None:
         """Complete the holes several times. In `moments`, each holed row is split among its completions."""
-        self.completions = imputations(self.summary)
-        rows = reduce(Dataset.joined, self.completions)
-        self.moments = _with_rows(self.moments, replace(rows, weights=rows.frequencies / len(self.completions)))
+        bent = self.evidence.moments_of(View(True)).select(self.screening.kept)
+        self.completions = completions_of(self.summary, self.transform, bent)
+        self.moments = pooled(self.moments, self.completions)
 
     @cached_property
     def sample(self) -> Dataset | None:
         """Completed rows from which to learn the transform and priors; None where those are already settled."""
-        rows = self.evidence.sample if self.rows is None else self.rows.complete()
+        rows = self.evidence.sample if self.intake is None else self.intake.units.means.complete()
         if rows is None:
             return None
-        rows = rows.with_values(self.screening.apply(rows.values))
+        rows = self.screening.apply(rows)
         return capped_sample(rows.joined(self.completions[0]) if len(self.completions[0]) else rows)
 
     def learn_transform(self) -> None:
         """Add a transformed view, where some feature is skewed. That takes all the rows."""
-        if self.rows is None or self.sample is None or (transform := PowerTransform.learn(self.sample)).is_identity:
-            return
-        transform = transform.widened(self.screening.kept, self.rows.values.shape[1])
-        views = {View(True): transformed_rows(self.rows.complete(), transform).moments()}
-        self.evidence = replace(self.evidence, transform=transform, views=views)
+        if self.intake is not None and self.sample is not None:
+            self._use_transform(self.intake, PowerTransform.learn(self.sample))
 
-    @property
-    def transform(self) -> PowerTransform | None:
-        return None if self.evidence.transform is None else self.evidence.transform.select(self.screening.kept)
+    def spaces(self, views: Iterable[View], scale: Array | None) -> dict[View, Space]:
+        """Some views, standardised: by `scale` if that is given."""
+        kept, spaces = self.screening.kept, {}
+        for transformed, alike in groupby(sorted(views), lambda view: view.transformed):
+            transform, within = self.transform if transformed else None, self.evidence.within.get(transformed)
+            complete = {view: self.evidence.moments_of(view).select(kept) for view in alike}
+            for view, between in completed(complete, self.completions, transform).items():
+                replicates = None if within is None else (between, within.select(kept))
+                source = with_noise(*replicates, 1) if replicates else between
+                spaces[view] = replace(Space.of(source, transform, scale), replicates=replicates)
+        return spaces
 
-    def space(self, view: View, scale: Array | None) -> Space:
-        """One view, standardised: by `scale` if that is given."""
-        transform = self.transform if view.transformed else None
-        completion = transformed_rows(self.completions[view.imputation % len(self.completions)], transform)
-        return Space.of(
-            _with_rows(self.evidence.moments_of(view).select(self.screening.kept), completion), transform, scale
-        )
-
-
-def _with_rows(moments: Moments, rows: Dataset) -> Moments:
-    return moments.merged(rows.moments()) if len(rows) else moments
+    def _use_transform(self, intake: Intake, transform: PowerTransform) -> None:
+        transform = transform.with_columns(*self._logarithms)
+        if not transform.is_identity:
+            everywhere = PowerTransform.identity(len(self.evidence.schema.features))
+            self.evidence = intake.evidence_under(everywhere.with_columns(self.screening.kept, transform))

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from bayesdecide.arrays import Array, equal_groups
+from bayesdecide.data.cells import Cells
 from bayesdecide.data.moments import compact, safe_cholesky
 from bayesdecide.messages import TooLittleDataError, listed, quoted
 from bayesdecide.preparation.summary import Summary
@@ -37,8 +38,11 @@ class Screening:
     relations: list[Relation]
 
     @classmethod
-    def of(cls, summary: Summary) -> Screening:
-        """Judge the columns on their total scatter, so that one that tells classes apart is never lost."""
+    def of(cls, summary: Summary, may_repeat: Array | None = None) -> Screening:
+        """Judge the columns on their total scatter, so that one that tells classes apart is never lost.
+
+        Those marked in `may_repeat` are kept even where others determine them.
+        """
         moments = summary.complete
         everything = np.arange(moments.n_features)
         if not len(summary.holed) and summary.n_distinct > moments.n_features:
@@ -51,7 +55,7 @@ class Screening:
         varies = sd > CONSTANT_BELOW * np.abs(mean)
         if not varies.any():
             raise TooLittleDataError("Every column is constant or empty, so there is nothing to learn from.")
-        relations = _find_relations(summary, everything[varies])
+        relations = _find_relations(summary, everything[varies if may_repeat is None else varies & ~may_repeat])
         kept = np.setdiff1d(everything[varies], [relation.columns[0] for relation in relations])
         return cls(kept, everything[~varies].tolist(), relations)
 
@@ -59,25 +63,27 @@ class Screening:
     def keeping_all(cls, n_columns: int) -> Screening:
         return cls(np.arange(n_columns), [], [])
 
-    def apply(self, values: Array) -> Array:
-        """The kept columns, with any hole filled that a column left out determines."""
+    def apply[Table: Cells](self, cells: Table) -> Table:
+        """The kept columns, with any hole or limit filled that a column left out determines."""
         if not self.constant and not self.relations:
-            return values
-        if self.relations and np.isnan(values).any():
-            values = values.copy()
+            return cells
+        if self.relations and not cells.is_complete:
+            values = cells.values.copy()
             for relation in sorted(self.relations, key=lambda relation: len(relation.columns)):
-                cells, weights = values[:, relation.columns], np.array(relation.weights)
-                rows = np.flatnonzero(np.isnan(cells).sum(axis=1) == 1)
-                holes = np.isnan(cells[rows]).argmax(axis=1)
-                rest = relation.total - np.nan_to_num(cells[rows]) @ weights
+                related, weights = values[:, relation.columns], np.array(relation.weights)
+                rows = np.flatnonzero(np.isnan(related).sum(axis=1) == 1)
+                holes = np.isnan(related[rows]).argmax(axis=1)
+                rest = relation.total - np.nan_to_num(related[rows]) @ weights
                 values[rows, np.array(relation.columns)[holes]] = rest / weights[holes]
-        return values[:, self.kept]
+            is_open = np.isnan(values)
+            cells = cells.with_stated(np.where(is_open, cells.stated, values), np.where(is_open, cells.all_sides(), 0))
+        return cells.select(self.kept)
 
     def reduce(self, summary: Summary) -> Summary:
         """The summary of the kept columns. Some of its holed rows may have no holes left."""
         if not self.constant and not self.relations:
             return summary
-        holed = summary.holed.with_values(self.apply(summary.holed.values))
+        holed = self.apply(summary.holed)
         return Summary(summary.complete.select(self.kept), holed, summary.n_distinct)
 
     def notes(self, names: Sequence[Any]) -> list[str]:
@@ -104,6 +110,8 @@ def giveaway_columns(summary: Summary) -> list[int]:
 
 
 def _find_relations(summary: Summary, columns: Array) -> list[Relation]:
+    if len(columns) < 2:
+        return []
     # A hole in an empty or constant column leaves a row complete for this purpose.
     rest = Summary.of(summary.holed.with_values(summary.holed.values[:, columns]))
     n_distinct, moments = summary.n_distinct + rest.n_distinct, summary.complete.select(columns)

@@ -2,29 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bayesdecide.arrays import Array
 from bayesdecide.data.moments import Moments
-
-if TYPE_CHECKING:
-    from bayesdecide.preparation.transform import PowerTransform
+from bayesdecide.preparation.transform import PowerTransform, blended_variance
+from bayesdecide.preparation.units import with_noise
 
 # Past this many features, a table with fewer rows than features is handled in the span of its rows.
 WIDE_FEATURES = 200
-
-
-def blended_variance(within: Array, total: Array, n_rows: float, n_features: int) -> Array:
-    """The variance that standardises a feature: within classes, moving to the total as features outnumber rows.
-
-    Many variances estimated within classes would leak each row's label into its own leave-one-out score.
-    """
-    share = n_features / (n_features + n_rows)
-    return (within + 1e-3 * total) ** (1 - share) * total**share
 
 
 def standard_scale(moments: Moments) -> Array:
@@ -50,6 +39,8 @@ class Space:
     centre: Array
     scale: Array
     transform: PowerTransform | None = None
+    # With replicates: the moments between and within subjects, from which `source` is made for single rows.
+    replicates: tuple[Moments, Moments] | None = None
 
     @classmethod
     def of(cls, source: Moments, transform: PowerTransform | None = None, scale: Array | None = None) -> Space:
@@ -77,17 +68,26 @@ class Space:
         means, *factors = (np.pad(part @ self._basis, [(0, 0), (0, 1)]) for part in (standard.means, *standard.factors))
         return Moments(standard.counts, means, tuple(factors))
 
+    def standardise(self, values: Array) -> Array:
+        return ((values if self.transform is None else self.transform.apply(values)) - self.centre) / self.scale
+
     def project(self, values: Array) -> Array:
         """The coordinates of rows."""
-        if self.transform is not None:
-            values = self.transform.apply(values)
-        standard = (values - self.centre) / self.scale
+        standard = self.standardise(values)
         return self._rotate(standard) if self.is_wide else standard
 
     def restore(self, coordinates: Array) -> Array:
-        """The rows at these coordinates, in the features' own units."""
+        """The inverse of `standardise`."""
         values = self.centre + self.scale * coordinates
         return values if self.transform is None else self.transform.invert(values)
+
+    def for_subjects(self, n_rows: int) -> Space:
+        """For cases that are each the mean of this many rows."""
+        if self.replicates is None:
+            return self
+        source = with_noise(*self.replicates, n_rows)
+        before, after = (each.squares().sum(axis=0) + 1e-3 * self.scale**2 for each in (self.source, source))
+        return replace(self, source=source, scale=self.scale * np.sqrt(after / before), replicates=None)
 
     def select(self, columns: Array) -> Space:
         transform = None if self.transform is None else self.transform.select(columns)

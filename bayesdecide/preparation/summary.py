@@ -13,7 +13,7 @@ from bayesdecide.data.moments import Moments
 
 @dataclass(frozen=True)
 class Summary:
-    """The moments of the complete rows, and the rows with holes as they are.
+    """The moments of the complete rows, and the rows with holes or limits as they are.
 
     `n_distinct` counts distinct complete rows, up to the number past which it no longer matters.
     """
@@ -23,11 +23,11 @@ class Summary:
     n_distinct: int
 
     @classmethod
-    def of(cls, rows: Dataset, has_holes: bool = True) -> Summary:
+    def of(cls, rows: Dataset) -> Summary:
         holed = rows.take(slice(0, 0))
         holed = Dataset(holed.values.copy(), holed.codes.copy(), rows.n_classes)  # Views would pin all rows.
-        if has_holes and (has_hole := np.isnan(rows.values).any(axis=1)).any():
-            rows, holed = rows.take(~has_hole), rows.take(has_hole)
+        if not rows.is_complete and (has_hole := np.isnan(rows.values).any(axis=1)).any():
+            rows, holed = rows.take(~has_hole), rows.take(has_hole & (rows.frequencies > 0))
         return cls(rows.moments(), holed, _count_distinct(rows.values, rows.values.shape[1] + rows.n_classes))
 
     @classmethod

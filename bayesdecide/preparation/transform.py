@@ -8,7 +8,6 @@ import numpy as np
 
 from bayesdecide.arrays import Array, blocks, softmax
 from bayesdecide.data.dataset import Dataset
-from bayesdecide.preparation.space import blended_variance
 
 # From a logarithm of the upper tail to one of the lower. Powers outside this range have no inverse.
 POWERS = np.linspace(0, 2, 9)
@@ -56,10 +55,14 @@ class PowerTransform:
     def select(self, columns: Array) -> PowerTransform:
         return PowerTransform(self.centre[columns], self.scale[columns], self.power[columns])
 
-    def widened(self, columns: Array, n_features: int) -> PowerTransform:
-        """The inverse of `select`: the other columns are left alone."""
-        arrays = np.ones((3, n_features))
-        arrays[:, columns] = self.centre, self.scale, self.power
+    @classmethod
+    def identity(cls, n_features: int) -> PowerTransform:
+        return cls(*np.ones((3, n_features)))
+
+    def with_columns(self, columns: Array, other: PowerTransform) -> PowerTransform:
+        """With the transforms of `other` in these columns."""
+        arrays = np.array([self.centre, self.scale, self.power])
+        arrays[:, columns] = other.centre, other.scale, other.power
         return PowerTransform(*arrays)
 
     def apply(self, values: Array) -> Array:
@@ -83,9 +86,18 @@ class PowerTransform:
         return np.copysign(np.log1p(np.abs(standard)), standard)
 
 
+def blended_variance(within: Array, total: Array, n_rows: float, n_features: int) -> Array:
+    """The variance that standardises a feature: within classes, moving to the total as features outnumber rows.
+
+    Many variances estimated within classes would leak each row's label into its own leave-one-out score.
+    """
+    share = n_features / (n_features + n_rows)
+    return (within + 1e-3 * total) ** (1 - share) * total**share
+
+
 def transformed_rows(rows: Dataset, transform: PowerTransform | None) -> Dataset:
     """The rows after the transform, if there is one."""
-    return rows if transform is None else rows.with_values(transform.apply(rows.values))
+    return rows if transform is None else rows.mapped(transform.apply)
 
 
 def _exponent(side: Array, power: Array | float) -> Array:

@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
+from bayesdecide.data.names import may_name_an_id, names_an_id
 from bayesdecide.messages import counted, option, quoted
 from bayesdecide.tables.cells import as_text, clean, is_missing, readings
 from bayesdecide.tables.labels import tidy_labels
-from bayesdecide.tables.names import may_name_an_id, names_an_id
 from bayesdecide.tables.table import ReadOptions, Table
 
 # Enough distinct cells to tell a column of names from one of numbers.

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from bayesdecide.tables.names import may_name_an_id, names_a_measurement, names_an_id
+from bayesdecide.data.names import may_name_an_id, names_a_measurement, names_an_id
 from bayesdecide.tables.table import Table
 
 # Fewer rows than this fall in order by chance too often.

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from bayesdecide.data.names import distinct_names
 from bayesdecide.messages import listed, option
 from bayesdecide.tables.cells import as_text, is_missing, is_number, is_word
-from bayesdecide.tables.names import distinct_names
 from bayesdecide.tables.table import MAX_COLUMNS, Table, check_limit
 
 HEAD_ROWS = 100

@@ -10,11 +10,11 @@ from typing import Any
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
+from bayesdecide.data.names import names_a_date, names_a_measurement
 from bayesdecide.messages import counted, listed, option, quoted
 from bayesdecide.tables.features import Recipe, feature_values
 from bayesdecide.tables.identifiers import Role, column_role, is_evenly_spaced
 from bayesdecide.tables.lookup import find_column, find_columns, find_labels
-from bayesdecide.tables.names import names_a_date, names_a_measurement
 from bayesdecide.tables.table import Table
 
 # Spreadsheets count days from 1900, so a date that lost its format is above this.

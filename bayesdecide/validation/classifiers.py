@@ -5,14 +5,13 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.class_weight import compute_class_weight
 
 from bayesdecide.arrays import Array
 from bayesdecide.data.labels import class_position, label_array, plain_labels
-from bayesdecide.data.schema import Schema
+from bayesdecide.data.schema import Schema, as_table
 from bayesdecide.decision import reweight
 from bayesdecide.estimators import CustomDiscriminant
 from bayesdecide.estimators.base import Discriminant
@@ -57,15 +56,21 @@ def unfitted_copy(estimator: Any, seed: int) -> Any:
 
 
 def table_for(models: Iterable[Any], X: Any) -> Any:
-    """The table as numbers if only this package's estimators will read it, and otherwise as it is.
+    """The table, made quick to read if only this package's estimators will read it.
 
-    Read whole, a faulty cell is named by its own row, and a text column has one coding in every fold.
+    Read whole, a faulty cell is named by its own row, and a column is of one kind in every fold.
     """
     if not all(isinstance(model, Discriminant) for model in models):
         return X
-    schema, values = Schema.learn(X)
-    schema.find_holes(values, X)
-    return pd.DataFrame(values, columns=schema.names) if schema.named else values
+    table = as_table(X)
+    schema = Schema.learn(table)
+    cells = schema.encode(table, [])
+    if schema.is_plain and cells.sides is None:
+        return schema.decode(cells.values)
+    if not schema.named:
+        return X
+    texts = [name for j, name in enumerate(table) if j in schema.categories and table[name].dtype != "category"]
+    return table.astype(dict.fromkeys(texts, "category"))
 
 
 def fit_and_predict(

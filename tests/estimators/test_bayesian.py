@@ -118,6 +118,7 @@ def test_an_interrupt_leaves_no_half_fitted_model(iris, monkeypatch, refit):
     model = BayesianDiscriminant(draws=400, random_state=0)
     before = model.fit(*iris).predict_proba(iris[0]) if refit else None
     run = sampler.run_nutpie
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background jobs ignore it.
 
     def interrupted(*arguments, **options):
         threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()

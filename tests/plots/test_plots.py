@@ -199,7 +199,7 @@ def test_bad_requests_name_their_cause(iris):
     for message, draw in {
         "no feature 'petal'": lambda: plots.plot_regions(model, features=["petal", "sepal_width"]),
         "one feature or two": lambda: plots.plot_regions(model, features=list(X)),
-        "a label for each row": lambda: plots.plot_regions(model, X, y[:5]),
+        "one label per row": lambda: plots.plot_regions(model, X, y[:5]),
         "two features": lambda: plots.plot_ellipses(model, features="sepal_width"),
         "Only BayesianDiscriminant": lambda: plots.plot_ellipses(model, prior=True),
         "Name the positive class": lambda: plots.plot_roc(result),

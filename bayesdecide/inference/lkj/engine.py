@@ -17,7 +17,7 @@ from bayesdecide.inference.priors import Prior, Setting, shares_of
 from bayesdecide.messages import SamplingWarning, estimator_named, warn
 from bayesdecide.options import fixed_seed
 from bayesdecide.predictive.averaging import Averaging
-from bayesdecide.predictive.batches import score_row
+from bayesdecide.predictive.batches import class_scores
 from bayesdecide.preparation.pipeline import Preparation
 from bayesdecide.preparation.space import Space
 from bayesdecide.progress import Progress
@@ -74,7 +74,7 @@ class LKJEngine(AveragingEngine):
         # One row's probabilities need far fewer draws than the checks on every parameter do.
         draws = max((self.draws or USUAL_DRAWS) // 2, 100)
         refit = self._sample(plan, posterior.seed, 2, draws, Progress("", enabled=False), extend=False)
-        return score_row(refit.predictive, holdout.row, holdout.log_prevalence)
+        return class_scores(refit.predictive, holdout.rows, holdout.log_prevalence)
 
     def describe(self, posterior: LKJPosterior, features: list[Any]) -> list[str]:
         verdict = "passed" if posterior.diagnostics.converged else "FAILED"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,7 +20,7 @@ from bayesdecide.inference.means import MeanPosterior
 from bayesdecide.inference.populations import draw_places, draw_populations, parameter_dataset
 from bayesdecide.inference.priors import Prior, Setting
 from bayesdecide.predictive.averaging import average_densities
-from bayesdecide.predictive.precisions import Precisions, unpack
+from bayesdecide.predictive.precisions import Precisions, pack, unpack
 from bayesdecide.preparation.space import Space
 
 if TYPE_CHECKING:
@@ -83,8 +83,20 @@ class LKJPosterior(AveragedPosterior):
             weights, shape = left_out_weights(log_likelihood)
             shapes += setting.weight * shape
             deviances, log_peaks, _ = left_out_students(part.draws, departures, means, own, 0, setting.tail_dof)
-            estimates.append(average_densities(deviances, log_peaks, log_prevalence, self.averaging, weights))
+            estimates.append(average_densities(deviances, log_peaks, log_prevalence[:, None], self.averaging, weights))
         return mixture.combine(estimates)[0], (shapes > UNRELIABLE_SHAPE) & ~departures.is_last
+
+    def for_subjects(self, n_rows: int) -> LKJPosterior:
+        """Each draw is stretched as the scatter of the rows is, so that nothing is sampled again."""
+        moved = super().for_subjects(n_rows)
+        if moved is self:
+            return self
+        runs = []
+        for setting, run, eta in zip(self.settings, self.runs, self.etas, strict=True):
+            before, after = (_scatter_root(each.spaces[setting.view], 2 * eta) for each in (self, moved))
+            stretch = after @ np.linalg.inv(before)
+            runs.append(Run(pack(stretch @ unpack(run.covariances) @ stretch.T), run.diverging))
+        return replace(moved, runs=runs)
 
     def settings_table(self) -> pd.DataFrame:
         return super().settings_table().assign(ridge=self.etas, pooling=self.poolings).rename(columns={"ridge": "eta"})
@@ -100,3 +112,9 @@ class LKJPosterior(AveragedPosterior):
         places = {"chain": posterior["chain"], "draw": posterior["draw"]}
         statistics = xr.Dataset({"diverging": (["chain", "draw"], diverging)}, places)
         return xr.DataTree.from_dict({"posterior": posterior, "sample_stats": statistics})
+
+
+def _scatter_root(space: Space, ridge: float) -> Array:
+    """The symmetric square root of the pooled scatter with its ridge."""
+    values, vectors = np.linalg.eigh(space.moments.within())
+    return vectors * np.sqrt(np.maximum(values, 0) + ridge) @ vectors.T

@@ -1,0 +1,97 @@
+"""What one column of a frame holds: measurements, perhaps with limits; categories; or nothing to use."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesdecide.arrays import Array
+from bayesdecide.data.categories import Category
+from bayesdecide.data.labels import plain_labels
+from bayesdecide.data.names import names_an_id
+from bayesdecide.messages import quoted
+
+LIMIT = re.compile(r"\s*(?:(?P<below><=?|≤)|>=?|≥)\s*(?P<number>\S.*)")
+# Text with more levels than this, or a level for every other row, names cases rather than kinds of case.
+MOST_LEVELS = 100
+# In a very small table, this many levels can still be a true category.
+USUAL_LEVELS = 12
+
+
+def distinct_cells(column: pd.Series) -> tuple[Array, list[Any]]:
+    """Each cell's position among the different cells, or -1 if it is missing or blank; and those cells."""
+    try:
+        codes, distinct = pd.factorize(column.array)
+    except TypeError as error:
+        raise ValueError(f"Column {quoted(column.name)} holds neither numbers nor text ({error}).") from None
+    found = list(plain_labels(distinct.tolist()))
+    filled = np.array([not isinstance(cell, str) or bool(cell.strip()) for cell in found], dtype=bool)
+    if filled.all():
+        return codes, found
+    return np.append(np.where(filled, filled.cumsum() - 1, -1), -1)[codes], [found[i] for i in np.flatnonzero(filled)]
+
+
+def as_numbers(found: list[Any]) -> tuple[Array, Array]:
+    """The number that each cell states, or NaN if none; and its side, where it is a limit such as "<0.5"."""
+    numbers, sides = np.full(len(found), np.nan), np.zeros(len(found), dtype=np.int8)
+    for i, cell in enumerate(found):
+        limit = LIMIT.fullmatch(cell) if isinstance(cell, str) else None
+        try:
+            numbers[i] = float(limit["number"] if limit else cell)
+        except (TypeError, ValueError):
+            continue
+        if limit:
+            sides[i] = -1 if limit["below"] else 1
+    return numbers, sides
+
+
+def measurements(column: pd.Series) -> tuple[Array, Array]:
+    """The stated numbers and sides of a column of measurements, or an error that names a cell that is none."""
+    codes, found = distinct_cells(column)
+    numbers, sides = as_numbers(found)
+    if np.isnan(numbers).any():
+        raise ValueError(
+            f"Column {quoted(column.name)} holds {quoted(found[np.isnan(numbers).argmax()])}, which is not a number. "
+            "Correct it, make the column a pandas category if it holds levels, or leave it out."
+        )
+    return np.append(numbers, np.nan)[codes], np.append(sides, np.int8(0))[codes]
+
+
+def is_free_text(n_levels: int, n_cells: int) -> bool:
+    """Whether text has too many different values to be a category."""
+    return n_levels > 2 and (n_levels > min(max(USUAL_LEVELS, n_cells / 2), MOST_LEVELS) or n_levels > 0.9 * n_cells)
+
+
+def classify(column: pd.Series, contrasts: bool, all_declared: bool) -> Category | str | None:
+    """A column that is not plainly numeric: its category, why it is left out, or None for measurements.
+
+    With `all_declared`, a pandas category keeps the levels that no row has yet.
+    """
+    codes, found = distinct_cells(column)
+    dtype, ranks = column.dtype, None
+    if not isinstance(dtype, pd.CategoricalDtype):
+        numbers, sides = as_numbers(found)
+        words = [cell for cell, number in zip(found, numbers, strict=True) if np.isnan(number)]
+        n_plain = len(found) - len(words) - np.count_nonzero(sides)
+        # Numbers with a few words among them are damaged measurements, which `measurements` refuses.
+        if not words or n_plain > len(words) or not all(isinstance(word, str) for word in words):
+            return None
+    if names_an_id(str(column.name)):
+        return "an identifier. If its rows are replicates, pass it as groups"
+    if isinstance(dtype, pd.CategoricalDtype):
+        declared = list(plain_labels(dtype.categories.tolist()))
+        if len(found) > MOST_LEVELS:
+            return f"more than {MOST_LEVELS} levels"
+        found = declared if all_declared and len(declared) <= MOST_LEVELS else found
+        ranks = sorted(map(declared.index, found)) if dtype.ordered else None
+    elif is_free_text(len(found), int(np.count_nonzero(codes >= 0))):
+        return "text with too many different values to be a category"
+    if not found:
+        return "empty"
+    levels = sorted(found, key=_sort_key) if ranks is None else [declared[rank] for rank in ranks]
+    return Category.of(tuple(levels), ranks, contrasts)
+
+
+def _sort_key(level: Any) -> tuple[Any, ...]:
+    return (0, level) if isinstance(level, int | float) else (1, str(level).casefold(), str(level))

@@ -1,0 +1,53 @@
+"""Moments with the holes filled in by several imputations."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import reduce
+
+import numpy as np
+
+from bayesdecide.data.dataset import Dataset
+from bayesdecide.data.moments import Moments
+from bayesdecide.preparation.evidence import View
+from bayesdecide.preparation.imputation import imputations
+from bayesdecide.preparation.summary import Summary
+from bayesdecide.preparation.transform import PowerTransform, transformed_rows
+
+
+def completions_of(summary: Summary, transform: PowerTransform | None, bent: Moments) -> list[Dataset]:
+    """Limits are filled after the transform, under which the complete rows have the moments `bent`."""
+    if transform is None or summary.holed.sides is None:
+        return imputations(summary)
+    found = imputations(Summary(bent, transformed_rows(summary.holed, transform), summary.n_distinct))
+    return [rows.mapped(transform.invert) for rows in found]
+
+
+def pooled(complete: Moments, completions: Sequence[Dataset]) -> Moments:
+    """The moments with each holed row split evenly among its completions."""
+    if not len(completions[0]):
+        return complete
+    rows = reduce(Dataset.joined, completions)
+    return complete.merged(replace(rows, weights=rows.frequencies / len(completions)).moments())
+
+
+def completed(
+    complete: Mapping[View, Moments], completions: Sequence[Dataset], transform: PowerTransform | None
+) -> Mapping[View, Moments]:
+    """Each view with the class means of its own imputation, and the scatter of all imputations together.
+
+    Scatters that differed in one imputed cell would give that row's other cells away in a model file.
+    """
+    if not len(completions[0]):
+        return complete
+    bent = [transformed_rows(rows, transform) for rows in completions]
+    members = (bent[0].codes == np.arange(bent[0].n_classes)[:, None]) * bent[0].frequencies
+    totals = np.array([members @ rows.values for rows in bent])
+    together = pooled(Moments.from_rows(bent[0].values[:0], bent[0].codes[:0], len(members)), bent)
+    found = {}
+    for view, moments in complete.items():
+        merged = moments.merged(together)
+        shifts = (totals[view.imputation % len(bent)] - totals.mean(axis=0)) / np.maximum(merged.counts, 1e-300)[
+            :, None
+        ]
+        found[view] = replace(merged, means=merged.means + shifts)
+    return found

@@ -1,0 +1,124 @@
+"""The steps that need the rows themselves: wild cells, replicates and covariates. They end in `Evidence`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesdecide.arrays import Array
+from bayesdecide.data.categories import ColumnKind
+from bayesdecide.data.cells import Cells
+from bayesdecide.data.dataset import Dataset
+from bayesdecide.data.labels import Labels, plain_labels
+from bayesdecide.data.schema import Schema
+from bayesdecide.messages import counted, quoted
+from bayesdecide.preparation.copies import find_copies
+from bayesdecide.preparation.covariates import Adjustment, allowing_for_slopes
+from bayesdecide.preparation.evidence import Evidence, View
+from bayesdecide.preparation.summary import Summary
+from bayesdecide.preparation.transform import PowerTransform, transformed_rows
+from bayesdecide.preparation.units import Units
+from bayesdecide.preparation.wild import wild_cells
+
+MOST_CELLS_NAMED = 10
+
+
+class Habits(NamedTuple):
+    """How an engine takes its rows. The defaults are the classical ones.
+
+    A robust engine drops wild cells, allows for estimated slopes, and gives every nominal level a feature.
+    """
+
+    is_robust: bool = False
+    averages_subjects: bool = False
+    finds_copies: bool = False
+
+
+@dataclass(frozen=True)
+class Intake:
+    """One table's rows, as a model learns from them.
+
+    Attributes
+    ----------
+    wild_rows : positions among the rows in use
+    subjects : (row in use,), or None
+        Those given, or else the copies found; -1 for a row that has none.
+    """
+
+    evidence: Evidence
+    units: Units
+    wild_rows: list[int]
+    subjects: Array | None
+
+    @classmethod
+    def of(cls, schema: Schema, labels: Labels, cells: Cells, habits: Habits, adjustment: Adjustment | None) -> Intake:
+        """The slopes on the covariates are learned here, unless an `adjustment` is given."""
+        rows = Dataset.of(cells, labels.codes, len(labels.typed_classes), labels.weights)
+        rows = rows if labels.codes.min(initial=0) >= 0 else rows.take(labels.rows)
+        schema, notes = schema.having_seen(rows), list[str]()
+        n_features, counts = len(schema.features), rows.counts
+
+        is_measurement = np.zeros(rows.values.shape[1], dtype=bool)
+        is_measurement[:n_features] = schema.kinds == ColumnKind.MEASUREMENT
+        if wild := wild_cells(rows, is_measurement):
+            notes.append(_wild_note(wild, rows, schema, labels, habits))
+        if wild and habits.is_robust:
+            stated = rows.stated.copy()
+            stated[tuple(np.transpose(wild))] = np.nan
+            rows = rows.with_stated(stated, rows.sides)
+
+        subjects = None if labels.groups is None else labels.groups[labels.rows]
+        if subjects is None and habits.finds_copies and (subjects := find_copies(rows)) is not None:
+            notes.append(copies_note(subjects, rows.frequencies) + " Each set counts as one case.")
+        units = Units.of(rows, subjects) if subjects is not None and habits.averages_subjects else Units(rows)
+        counts = counts if labels.groups is None else units.means.counts
+        if wild and habits.is_robust:  # A row may have been wild throughout.
+            is_empty = np.isnan(units.means.stated).all(axis=1)
+            units = replace(units, means=replace(units.means, weights=np.where(is_empty, 0, units.means.frequencies)))
+
+        if schema.covariates:
+            adjustment = adjustment or Adjustment.learn(rows, n_features, [schema.names[j] for j in schema.covariates])
+            covariates, units = units.means.select(slice(n_features, None)), units.with_rows(adjustment.apply)
+            units = allowing_for_slopes(units, covariates) if habits.is_robust else units
+
+        within = units.within(None)
+        evidence = Evidence(
+            schema,
+            labels.typed_classes,
+            Summary.of(units.means),
+            counts,
+            labels.n_unlabelled,
+            labels.n_empty,
+            notes,
+            adjustment,
+            within={} if within is None else {False: within},
+            counts_subjects=labels.grouped and habits.averages_subjects,
+        )
+        return cls(evidence, units, [row for row, _ in wild] if habits.is_robust else [], subjects)
+
+    def evidence_under(self, transform: PowerTransform | None) -> Evidence:
+        """The evidence with a transformed view."""
+        if transform is None:
+            return self.evidence
+        views = {View(True): transformed_rows(self.units.means.complete(), transform).moments()}
+        within = {} if (found := self.units.within(transform)) is None else {**self.evidence.within, True: found}
+        return replace(self.evidence, transform=transform, views=views, within=within)
+
+
+def copies_note(subjects: Array, frequencies: Array) -> str:
+    n_rows, n_sets = frequencies[subjects >= 0].sum(), len(np.unique(subjects[subjects >= 0]))
+    return f"{counted(n_rows, 'row')} are copies or near-copies of each other, in {counted(n_sets, 'set')}."
+
+
+def _wild_note(wild: list[tuple[int, int]], rows: Dataset, schema: Schema, labels: Labels, habits: Habits) -> str:
+    shown = wild[:MOST_CELLS_NAMED]
+    names = plain_labels(labels.index[labels.rows[[i for i, _ in shown]]])
+    cells = [
+        f"{rows.values[i, j]:.6g} in row {quoted(name)}, column {quoted(schema.features[j])}"
+        for (i, j), name in zip(shown, names, strict=True)
+    ]
+    more = f"; and {len(wild) - len(shown)} more" if len(wild) > len(shown) else ""
+    fate = "Such a cell counts as missing" if habits.is_robust else "Such a cell is used, and can ruin this fit"
+    return f"Wild beside the rest of its class: {'; '.join(cells)}{more}. {fate}; check it for a typo."

@@ -1,0 +1,107 @@
+"""Find the training cells that are typos rather than the end of a long tail."""
+
+import numpy as np
+from scipy.special import stdtrit
+
+from bayesdecide.arrays import Array, equal_groups
+from bayesdecide.data.dataset import Dataset
+from bayesdecide.preparation.logarithms import best_logarithm
+
+# A wild cell lies at least this many standard deviations from the rest of its class, as measured...
+LEAST_SCORE = 6.5
+# ...and, once the rest has been made as normal as it can be, where chance would put a cell of one table in fifty.
+FALSE_ALARMS, LEAST_BENT_SCORE = 0.02, 4.5
+# More extreme cells than this on one side of a column are its tail. Three allows for a typo in a triplicate.
+MOST_IN_A_COLUMN = 3
+# With fewer different values, a column is a count or a grade, whose rare values are real.
+FEWEST_VALUES = 6
+# A class's own spread is steadied by this many rows' worth of the pooled one.
+POOLED_ROWS = 3
+# The spread of a large table is judged from about this many rows.
+ENOUGH_ROWS = 1000
+
+
+def wild_cells(rows: Dataset, is_measurement: Array) -> list[tuple[int, int]]:
+    """Their (row, column) positions. Weights play no part, and copies of a row are judged as one."""
+    values, found = rows.values, []
+    if len(rows) <= FEWEST_VALUES:
+        return []
+    for j in np.flatnonzero(_has_suspect(rows) & is_measurement).tolist():
+        known = np.flatnonzero(~np.isnan(rows.stated[:, j]))
+        fingerprints = np.nan_to_num(rows.stated[known]) @ np.cos(np.arange(values.shape[1]) + 1.0)
+        distinct = known[np.unique(np.column_stack([fingerprints, rows.codes[known]]), axis=0, return_index=True)[1]]
+        column = Dataset(values[distinct][:, :0], rows.codes[distinct], rows.n_classes)
+        column = column.with_stated(rows.stated[distinct, j, None], rows.all_sides()[distinct, j, None])
+        for i in (i for side in (1, -1) for i in _wild_on_side(column, side, int(is_measurement.sum()))):
+            copies = (values[:, j] == column.values[i, 0]) & (rows.codes == column.codes[i])
+            found += [(row, j) for row in np.flatnonzero(copies).tolist()]
+    return sorted(set(found))
+
+
+def _has_suspect(rows: Dataset) -> Array:
+    """A quick look at all columns: whether some value lies far outside the spread of most."""
+    some = rows.take(slice(None, None, len(rows) // ENOUGH_ROWS + 1))
+    centres = _class_medians(some.stated, some.codes, rows.n_classes)
+    offsets = np.sort(np.abs(some.stated - centres[some.codes]), axis=0)
+    n_known = len(some) - np.isnan(offsets).sum(axis=0)
+    if len(some) == len(rows):
+        furthest = np.fmax.reduce(offsets)
+    else:
+        highest, lowest = _column_extremes(rows.values)
+        furthest = np.fmax(highest - np.fmax.reduce(centres), np.fmin.reduce(centres) - lowest)
+    # Four fifths of normal values lie within 1.28 standard deviations.
+    spread = offsets[np.maximum(n_known * 4 // 5 - 1, 0), np.arange(offsets.shape[1])] / 1.28
+    return furthest > 0.8 * LEAST_SCORE * spread
+
+
+def _class_medians(values: Array, codes: Array, n_classes: int) -> Array:
+    medians, columns = np.full((n_classes, values.shape[1]), np.nan), np.arange(values.shape[1])
+    for members in equal_groups(codes):
+        ordered = np.sort(values[members], axis=0)
+        n_known = len(members) - np.isnan(ordered).sum(axis=0)
+        medians[codes[members[0]]] = (ordered[(n_known - 1) // 2, columns] + ordered[n_known // 2, columns]) / 2
+    return medians
+
+
+def _column_extremes(values: Array) -> tuple[Array, Array]:
+    """NumPy is slow down a narrow array, so many rows are first laid side by side."""
+    whole = len(values) - len(values) % 256 if values.flags.c_contiguous else 0
+    wide, rest = values[:whole].reshape(-1, 256 * values.shape[1]), values[whole:]
+    highest, lowest = (
+        extreme.reduce(
+            np.vstack([extreme.reduce(wide, initial=np.nan).reshape(256, -1), extreme.reduce(rest, initial=np.nan)])
+        )
+        for extreme in (np.fmax, np.fmin)
+    )
+    return highest, lowest
+
+
+def _wild_on_side(column: Dataset, side: int, n_columns: int) -> list[int]:
+    """Leave out the furthest few cells, and see whether the nearest of them is wild beside the rest."""
+    offsets = side * (column.values - _class_medians(column.stated, column.codes, column.n_classes)[column.codes])[:, 0]
+    furthest = np.argsort(-np.nan_to_num(offsets), kind="stable")[: min(MOST_IN_A_COLUMN, len(column) // 7 + 1)]
+    for count in range(len(furthest), 0, -1):
+        i, is_rest = furthest[count - 1], np.ones(len(column), dtype=bool)
+        is_rest[furthest[:count]] = False
+        cell, k, stated, codes = column.values[i], column.codes[i], column.stated[is_rest], column.codes[is_rest]
+        if not side * _score(cell, k, stated, codes) > LEAST_SCORE or len(np.unique(stated)) < FEWEST_VALUES:
+            continue
+        rest = column.take(is_rest)
+        logarithm = best_logarithm(rest.take(slice(None, None, len(rest) // ENOUGH_ROWS + 1)), (side,))
+        needed = -stdtrit(max(len(rest) - column.n_classes, 1), FALSE_ALARMS / len(column) / n_columns)
+        if side * _score(logarithm.apply(cell[None])[0], k, logarithm.apply(stated), codes) > max(
+            needed, LEAST_BENT_SCORE
+        ):
+            return furthest[:count].tolist()
+    return []
+
+
+def _score(cell: Array, k: int, rest: Array, codes: Array) -> float:
+    """How many standard deviations the cell lies above the rest of class `k`; 0 if that has under two rows."""
+    counts = np.bincount(codes, minlength=k + 1)
+    means = np.bincount(codes, rest[:, 0], k + 1) / np.maximum(counts, 1)
+    squares = np.bincount(codes, (rest[:, 0] - means[codes]) ** 2, k + 1)
+    if counts[k] < 2 or not squares.any():
+        return 0.0
+    pooled = squares.sum() / (len(codes) - np.count_nonzero(counts))
+    return float((cell[0] - means[k]) / np.sqrt((squares[k] + POOLED_ROWS * pooled) / (counts[k] - 1 + POOLED_ROWS)))
