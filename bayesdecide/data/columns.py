@@ -46,16 +46,26 @@ def as_numbers(found: list[Any]) -> tuple[Array, Array]:
     return numbers, sides
 
 
-def measurements(column: pd.Series) -> tuple[Array, Array]:
-    """The stated numbers and sides of a column of measurements, or an error that names a cell that is none."""
+def holds_few_codes(column: pd.Series) -> bool:
+    """Whether the numbers in a column of text are a few whole ones that recur, such as "4", "6" and "8"."""
+    codes, found = distinct_cells(column)
+    if len(found) > min(USUAL_LEVELS, len(codes) * 0.6) or not all(isinstance(cell, str) for cell in found):
+        return False
+    numbers, sides = as_numbers(found)
+    return not (np.nan_to_num(numbers, posinf=0.5, neginf=0.5) % 1).any() and not sides.any()
+
+
+def measurements(column: pd.Series, may_hold_levels: bool) -> tuple[Array, Array, list[Any]]:
+    """The stated numbers, their sides, and the words among them, which are an error unless they may be levels."""
     codes, found = distinct_cells(column)
     numbers, sides = as_numbers(found)
-    if np.isnan(numbers).any():
+    words = [found[i] for i in np.flatnonzero(np.isnan(numbers))]
+    if words and not may_hold_levels:
         raise ValueError(
-            f"Column {quoted(column.name)} holds {quoted(found[np.isnan(numbers).argmax()])}, which is not a number. "
+            f"Column {quoted(column.name)} holds {quoted(words[0])}, which is not a number. "
             "Correct it, make the column a pandas category if it holds levels, or leave it out."
         )
-    return np.append(numbers, np.nan)[codes], np.append(sides, np.int8(0))[codes]
+    return np.append(numbers, np.nan)[codes], np.append(sides, np.int8(0))[codes], words
 
 
 def is_free_text(n_levels: int, n_cells: int) -> bool:
@@ -75,7 +85,8 @@ def classify(column: pd.Series, contrasts: bool, all_declared: bool) -> Category
         words = [cell for cell, number in zip(found, numbers, strict=True) if np.isnan(number)]
         n_plain = len(found) - len(words) - np.count_nonzero(sides)
         # Numbers with a few words among them are damaged measurements, which `measurements` refuses.
-        if not words or n_plain > len(words) or not all(isinstance(word, str) for word in words):
+        is_damaged = n_plain > len(words) and not holds_few_codes(column)
+        if not words or is_damaged or not all(isinstance(word, str) for word in words):
             return None
     if names_an_id(str(column.name)):
         return "an identifier. If its rows are replicates, pass it as groups"

@@ -29,6 +29,8 @@ class Labels:
         Positions among the classes. A row with no label, no measurement or no weight is `NOT_USED`.
     weights, groups : (row,) or None
         Frequencies, and a number that the rows of one subject share.
+    notes : tuple of str
+        Why there are groups, where the user gave none.
     """
 
     typed_classes: Array
@@ -38,6 +40,7 @@ class Labels:
     index: pd.Index
     n_unlabelled: int
     n_empty: int
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def read(
@@ -108,6 +111,10 @@ class Labels:
     def counts(self) -> Array:
         """Rows in each class."""
         return np.bincount(self.codes[self.rows], minlength=len(self.classes))
+
+    def declared_groups(self, rows: Array) -> Array | None:
+        """The subjects of some rows, if the user named them."""
+        return None if self.groups is None or self.notes else self.groups[rows]
 
     def values(self, rows: Array) -> Array:
         """The labels of some rows, in their own type."""

@@ -14,7 +14,7 @@ from sklearn.utils import check_array
 from bayesdecide.arrays import Array, sum_of_squares
 from bayesdecide.data.categories import Category, ColumnKind
 from bayesdecide.data.cells import Cells
-from bayesdecide.data.columns import classify, distinct_cells, measurements
+from bayesdecide.data.columns import classify, distinct_cells, holds_few_codes, measurements
 from bayesdecide.data.labels import find_label, plain_labels, row_index
 from bayesdecide.messages import listed, quoted
 
@@ -34,7 +34,8 @@ class Schema:
         Column labels, or "x0", "x1", ... where `named` is false.
     categories, unused : by a column's position
         The levels of each column that has them, and the reason for each that is no feature.
-    covariates : positions
+    covariates, numerals : positions
+        Numerals are text such as "4" and "6". They count as numbers, and a word among them as an unseen level.
     few_values : by a feature's position
         The values of each numeric feature that has shown no more than two. With two, it is a flag.
     """
@@ -44,6 +45,7 @@ class Schema:
     categories: Mapping[int, Category] = field(default_factory=dict)
     unused: Mapping[int, str] = field(default_factory=dict)
     covariates: Sequence[int] = ()
+    numerals: Sequence[int] = ()
     few_values: Mapping[int, Sequence[float]] | None = None
 
     @classmethod
@@ -64,7 +66,8 @@ class Schema:
         for j in set(places) & set(unused):
             raise ValueError(f"Column {quoted(schema.names[j])} cannot be a covariate: it is {unused[j]}.")
         categories = {j: category for j, category in found.items() if isinstance(category, Category)}
-        schema = cls(schema.names, schema.named, categories, unused, places)
+        numerals = [j for j, kind in found.items() if kind is None and holds_few_codes(table.iloc[:, j])]
+        schema = cls(schema.names, schema.named, categories, unused, places, numerals)
         if len(unused) + len(places) == len(schema.names):
             raise ValueError(
                 f"The table has no numeric column or category to use as a feature. {' '.join(schema.notes)}"
@@ -220,10 +223,10 @@ class Schema:
             )
         for j in sorted(special - set(self.unused)):
             column, span = frame.iloc[:, j].rename(self.names[j]), self.spans[j]
-            if j not in self.categories:
-                stated[:, span.start], sides[:, span.start] = measurements(column)
-                continue
-            stated[:, span], unknown = self.categories[j].encode(*distinct_cells(column))
+            if j in self.categories:
+                stated[:, span], unknown = self.categories[j].encode(*distinct_cells(column))
+            else:
+                stated[:, span.start], sides[:, span.start], unknown = measurements(column, j in self.numerals)
             if unknown:
                 notes.append(
                     f"In column {quoted(self.names[j])}, {listed(unknown)} counts as missing: training had none."

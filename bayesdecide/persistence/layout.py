@@ -91,7 +91,8 @@ def _column_fields(schema: Schema, j: int) -> Fields:
         fields["coding"] = category.coding.tolist()
     if j in schema.unused:
         fields["unused"] = schema.unused[j]
-    return fields | {"is_covariate": True} if j in schema.covariates else fields
+    roles = {"is_covariate": schema.covariates, "holds_numerals": schema.numerals}
+    return fields | {role: True for role, positions in roles.items() if j in positions}
 
 
 def _read_schema(fields: Fields) -> Schema:
@@ -107,9 +108,11 @@ def _read_schema(fields: Fields) -> Schema:
         if "levels" in each
     }
     unused = {j: each["unused"] for j, each in columns.items() if "unused" in each}
-    covariates = [j for j, each in columns.items() if each.get("is_covariate")]
+    covariates, numerals = (
+        [j for j, each in columns.items() if each.get(role)] for role in ("is_covariate", "holds_numerals")
+    )
     names = [each["name"] for each in columns.values()]
-    return Schema(names, fields["named"], categories, unused, covariates, dict(fields["few_values"]))
+    return Schema(names, fields["named"], categories, unused, covariates, numerals, dict(fields["few_values"]))
 
 
 def _all_columns(evidence: Evidence) -> Fields | None:

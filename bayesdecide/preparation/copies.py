@@ -5,6 +5,7 @@ from scipy.special import gammaincc
 
 from bayesdecide.arrays import Array, blocks
 from bayesdecide.data.dataset import Dataset
+from bayesdecide.messages import counted
 
 # With more different rows than this, counting copies as rows costs little, and comparing all pairs costs much.
 MOST_ROWS = 1500
@@ -12,10 +13,12 @@ MOST_ROWS = 1500
 NEARER = 0.4
 # Of the pairs taken for copies, chance should explain at most this share.
 CHANCE_SHARE = 0.02
+# Where copies add less than this share of the rows, as a row entered twice does, they mislead nobody.
+LEAST_SURPLUS = 0.08
 
 
 def find_copies(rows: Dataset) -> Array | None:
-    """A number for each row that its copies share, or -1 if it has none; None if no row has any.
+    """A number for each row that its copies share, or -1 if it has none; None if few rows have any.
 
     A whole weight of 3 is three copies. Rows that merely tie on a few flags or rounded values are none.
     """
@@ -26,7 +29,7 @@ def find_copies(rows: Dataset) -> Array | None:
     is_whole = bool((rows.frequencies % 1 == 0).all())
     sizes, codes = np.bincount(which, rows.frequencies if is_whole else None), rows.codes[firsts]
     values = _standardised(rows.stated[firsts], codes)
-    if not values.any():
+    if not values.any():  # Each class is one row, over and over.
         return None
     squares = np.einsum("ij,ij->i", values, values)
     distances = np.where(codes[:, None] == codes, squares[:, None] + squares - 2 * values @ values.T, np.inf)
@@ -43,7 +46,13 @@ def find_copies(rows: Dataset) -> Array | None:
         return None
     linked = chances <= chances[order[is_rare]].max()
     numbers = _clusters(first[linked], second[linked], distances)
-    return numbers[which] if (numbers >= 0).any() else None
+    surplus = sizes[numbers >= 0].sum() - len(np.unique(numbers[numbers >= 0]))
+    return numbers[which] if surplus >= LEAST_SURPLUS * sizes.sum() else None
+
+
+def copies_note(subjects: Array, frequencies: Array) -> str:
+    n_rows, n_sets = frequencies[subjects >= 0].sum(), len(np.unique(subjects[subjects >= 0]))
+    return f"{counted(n_rows, 'row')} are copies or near-copies of each other, in {counted(n_sets, 'set')}."
 
 
 def _distinct_rows(rows: Dataset) -> tuple[Array, Array] | None:
@@ -108,7 +117,7 @@ def _chances(values: Array, standard: Array, codes: Array, first: Array, second:
             counts.sum(axis=1),
         )
     gram = standard @ standard.T if n < p else standard.T @ standard
-    overlap = (gram**2).sum() / max(gram.trace(), 1e-300) ** 2 - 1 / max(n - len(np.unique(codes)), 1)
+    overlap = (gram**2).sum() / gram.trace() ** 2 - 1 / max(n - len(np.unique(codes)), 1)
     independent = 1 / max(overlap * np.count_nonzero(varies), 1)  # The share of the columns that tell something new.
     return np.where(n_columns > 0, gammaincc(np.maximum(n_columns * independent, 1), evidence * independent), 1)
 

@@ -13,8 +13,8 @@ from bayesdecide.data.cells import Cells
 from bayesdecide.data.dataset import Dataset
 from bayesdecide.data.labels import Labels, plain_labels
 from bayesdecide.data.schema import Schema
-from bayesdecide.messages import counted, quoted
-from bayesdecide.preparation.copies import find_copies
+from bayesdecide.messages import quoted
+from bayesdecide.preparation.copies import copies_note, find_copies
 from bayesdecide.preparation.covariates import Adjustment, allowing_for_slopes
 from bayesdecide.preparation.evidence import Evidence, View
 from bayesdecide.preparation.summary import Summary
@@ -105,11 +105,6 @@ class Intake:
         views = {View(True): transformed_rows(self.units.means.complete(), transform).moments()}
         within = {} if (found := self.units.within(transform)) is None else {**self.evidence.within, True: found}
         return replace(self.evidence, transform=transform, views=views, within=within)
-
-
-def copies_note(subjects: Array, frequencies: Array) -> str:
-    n_rows, n_sets = frequencies[subjects >= 0].sum(), len(np.unique(subjects[subjects >= 0]))
-    return f"{counted(n_rows, 'row')} are copies or near-copies of each other, in {counted(n_sets, 'set')}."
 
 
 def _wild_note(wild: list[tuple[int, int]], rows: Dataset, schema: Schema, labels: Labels, habits: Habits) -> str:

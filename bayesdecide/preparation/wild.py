@@ -84,16 +84,24 @@ def _wild_on_side(column: Dataset, side: int, n_columns: int) -> list[int]:
         i, is_rest = furthest[count - 1], np.ones(len(column), dtype=bool)
         is_rest[furthest[:count]] = False
         cell, k, stated, codes = column.values[i], column.codes[i], column.stated[is_rest], column.codes[is_rest]
-        if not side * _score(cell, k, stated, codes) > LEAST_SCORE or len(np.unique(stated)) < FEWEST_VALUES:
+        if not side * _score(cell, k, stated, codes) > LEAST_SCORE or not _is_continuous(stated, codes == k):
             continue
         rest = column.take(is_rest)
-        logarithm = best_logarithm(rest.take(slice(None, None, len(rest) // ENOUGH_ROWS + 1)), (side,))
+        logarithm = best_logarithm(
+            rest.take(slice(None, None, len(rest) // ENOUGH_ROWS + 1)), (side,), trusts_zero=True
+        )
         needed = -stdtrit(max(len(rest) - column.n_classes, 1), FALSE_ALARMS / len(column) / n_columns)
         if side * _score(logarithm.apply(cell[None])[0], k, logarithm.apply(stated), codes) > max(
             needed, LEAST_BENT_SCORE
         ):
             return furthest[:count].tolist()
     return []
+
+
+def _is_continuous(rest: Array, is_own_class: Array) -> bool:
+    """Beside a count, a grade or a pile of zeros, a rare large value is real."""
+    ties, own_ties = (np.unique(values, return_counts=True)[1] for values in (rest, rest[is_own_class]))
+    return len(ties) >= FEWEST_VALUES and 2 * own_ties.max() <= max(own_ties.sum(), 4)
 
 
 def _score(cell: Array, k: int, rest: Array, codes: Array) -> float:

@@ -184,10 +184,11 @@ def _labelled(comparison: Comparison, X: Any) -> tuple[Any, Array]:
 
 
 def _fit(model: Any, comparison: Comparison, X: Any) -> Any:
-    stakes = comparison.design.stakes
+    stakes, labels = comparison.design.stakes, comparison.design.labels
     prevalence = stakes.prevalence if stakes.is_stated else None
     with warnings.catch_warnings():
         # The model's summary, which is on the page, says the same.
         warnings.simplefilter("ignore", DataWarning)
         warnings.simplefilter("ignore", SamplingWarning)
-        return model.set_params(costs=stakes.costs, prevalence=prevalence).fit(*_labelled(comparison, X))
+        model.set_params(costs=stakes.costs, prevalence=prevalence, covariates=comparison.covariates)
+        return model.fit(*_labelled(comparison, X), groups=labels.declared_groups(labels.rows))

@@ -3,10 +3,12 @@
 from importlib.metadata import version
 from platform import python_version
 
+import numpy as np
+
 from bayesdecide import __version__
 from bayesdecide.estimators import BayesianDiscriminant
 from bayesdecide.evaluation import METHODS, PROBABILITY_FLOOR, Comparison
-from bayesdecide.messages import counted, quoted
+from bayesdecide.messages import counted, listed, quoted
 
 _LIBRARIES = ["NumPy", "SciPy", "scikit-learn"]
 _SAMPLING_LIBRARIES = ["PyMC", "nutpie"]
@@ -23,11 +25,13 @@ def methods_paragraph(comparison: Comparison) -> str:
     )
     is_sampled = any(METHODS[name].estimator is BayesianDiscriminant for name in names if name in METHODS)
     libraries = _LIBRARIES + _SAMPLING_LIBRARIES * is_sampled
+    covariates = [] if comparison.covariates is None else np.atleast_1d(comparison.covariates).tolist()
     sentences = [
         f"We evaluated {counted(len(names), 'classifier')} ({methods}) on {counted(len(labels.rows), 'row')} "
         f"in {len(labels.classes)} classes, by {design.description}.",
         f"Not all could be fitted in every fold, which excluded {', '.join(comparison.failures)}."
         * bool(comparison.failures),
+        f"Features were adjusted for {listed(covariates)} by regression within classes." if covariates else "",
         "Any priors and transforms were learned within each training fold.",
         "LKJ models were sampled with the No-U-Turn sampler." * is_sampled,
         f"Each held-out case was assigned the action of least expected cost, at prevalences of {shares} "

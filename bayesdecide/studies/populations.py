@@ -67,6 +67,7 @@ class Split(NamedTuple):
     y_train: Array
     X_test: Any
     truth: Array
+    groups: Array | None = None
 
 
 class Subsamples:
@@ -76,6 +77,8 @@ class Subsamples:
         self.X, self.labels, self.classes, self.counts = X, labels, labels.classes, labels.counts
         self.unit = "group" if labels.grouped else "row"
         self.description = f"subsamples of {counted(len(labels.rows), 'row')}, each tested on the rest"
+        if labels.notes:
+            self.description += ", with copies of a row kept together"
         self.members = [np.unique(labels.subjects[labels.codes == k]) for k in range(len(self.classes))]
 
     def sizes(self, given: list[int] | None) -> list[int]:
@@ -98,7 +101,8 @@ class Subsamples:
         for size in sizes:
             chosen = np.isin(labels.subjects[labels.rows], np.concatenate([queue[:size] for queue in queues]))
             train, test = labels.rows[chosen], labels.rows[~chosen]
-            yield Split(take_rows(self.X, train), labels.values(train), take_rows(self.X, test), labels.codes[test])
+            X_train, X_test = take_rows(self.X, train), take_rows(self.X, test)
+            yield Split(X_train, labels.values(train), X_test, labels.codes[test], labels.declared_groups(train))
 
     def best_cost(self, stakes: Stakes) -> float | None:
         return None

@@ -22,6 +22,7 @@ from bayesdecide.studies.checkpoint import Checkpoint, Records
 from bayesdecide.studies.populations import Simulations, Split, Subsamples
 from bayesdecide.studies.result import Study
 from bayesdecide.validation.classifiers import attempt, fit_and_predict, own_stakes, table_for, unfitted_copy
+from bayesdecide.validation.folds import with_copies_grouped
 from bayesdecide.validation.methods import choose_methods
 
 STUDY_METHODS = ("plugin-lda", "plugin-qda", "conjugate")
@@ -39,6 +40,7 @@ def study(
     extra: Any = None,
     exclude: Any = None,
     groups: Any = None,
+    covariates: Any = None,
     replicates: int = 50,
     level: float = 0.95,
     random_state: Any = 0,
@@ -57,7 +59,7 @@ def study(
         Training rows per class; with `groups`, subjects per class.
     costs, prevalence : optional
         Default: a fitted population's own; else errors of cost 1, at the sample's shares or equal ones.
-    methods, extra, exclude
+    methods, extra, exclude, covariates
         As in `compare`. Default: "plugin-lda", "plugin-qda" and "conjugate".
     replicates : int
         Samples of each size. All methods see the same ones.
@@ -69,7 +71,7 @@ def study(
     groups, level, random_state, progress
         As in `evaluate`.
     """
-    chosen = choose_methods(STUDY_METHODS if methods is None else methods, extra, exclude)
+    chosen = choose_methods(STUDY_METHODS if methods is None else methods, extra, exclude, covariates)
     source = _source(X, y, groups, population, chosen.values())
     stakes = Stakes.parse(*own_stakes(population, costs, prevalence), source.classes, source.counts)
     if population is not None and own_stakes(population, costs, prevalence)[1] is None:
@@ -100,7 +102,8 @@ def study(
 
 def _source(X: Any, y: Any, groups: Any, population: Any, models: Iterable[Any]) -> Subsamples | Simulations:
     if population is None and X is not None and y is not None:
-        return Subsamples(table_for(models, X), Labels.of_table(X, y, groups))
+        labels = Labels.of_table(X, y, groups)
+        return Subsamples(table_for(models, X), labels if labels.grouped else with_copies_grouped(X, labels))
     if population is not None and X is None and y is None and groups is None:
         return Simulations(population)
     raise ValueError("Give either X and y to subsample, or population= to simulate from, and not both.")
@@ -146,7 +149,7 @@ def _run_replicate(
 def _score(model: Any, split: Split, stakes: Stakes) -> dict[str, Any]:
     if not np.isin(np.flatnonzero(stakes.prevalence), split.truth).all():
         return {"failure": "The training groups took every row of a class, so none was left to test."}
-    fit = attempt(fit_and_predict, model, *split[:3], stakes.costs.classes, stakes.prevalence)
+    fit = attempt(fit_and_predict, model, *split[:3], stakes.costs.classes, stakes.prevalence, split.groups)
     if fit.failure is not None:
         return {"failure": fit.failure}
     weights, scores = (

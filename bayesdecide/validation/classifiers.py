@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.class_weight import compute_class_weight
@@ -74,9 +75,15 @@ def table_for(models: Iterable[Any], X: Any) -> Any:
 
 
 def fit_and_predict(
-    estimator: Any, X_train: Any, y_train: Array, X_test: Any, classes: tuple[Any, ...], prevalence: Array
+    estimator: Any,
+    X_train: Any,
+    y_train: Array,
+    X_test: Any,
+    classes: tuple[Any, ...],
+    prevalence: Array,
+    groups: Array | None,
 ) -> Array:
-    """Fit a clone, and give (test row, class) probabilities at `prevalence`."""
+    """Fit a clone, and give (test row, class) probabilities at `prevalence`. `groups` are the training rows'."""
     model = clone(estimator)
     labels, counts = np.unique(y_train, return_counts=True)
     if len(labels) < len(classes) and isinstance(last := last_step(model), Discriminant):
@@ -87,7 +94,15 @@ def fit_and_predict(
 
         warnings.warn("It gives no probabilities, so each training fold also fits Platt scaling.", stacklevel=1)
         model = CalibratedClassifierCV(model, cv=int(np.clip(counts.min(), 2, 5)), ensemble=False)
-    return proba_at(model.fit(X_train, y_train), X_test, classes, prevalence, counts)
+    subjects = {} if groups is None else dict.fromkeys(_groups_argument(model), groups)
+    return proba_at(model.fit(X_train, y_train, **subjects), X_test, classes, prevalence, counts)
+
+
+def _groups_argument(model: Any) -> list[str]:
+    """The name under which `fit` hands groups to one of this package's estimators, if it can."""
+    if isinstance(model, Pipeline) and not get_config()["enable_metadata_routing"]:
+        return [f"{model.steps[-1][0]}__{name}" for name in _groups_argument(model[-1])]
+    return ["groups"] if isinstance(model, Discriminant) else []
 
 
 def proba_at(model: Any, X: Any, classes: tuple[Any, ...], prevalence: Array, counts: Any = None) -> Array:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesdecide.data.labels import Labels
 from bayesdecide.messages import counted, listed, quoted
 from bayesdecide.options import fixed_seed
 from bayesdecide.scoring.display import Block, Printable, with_interval
@@ -15,7 +14,7 @@ from bayesdecide.scoring.result import Design, Evaluation
 from bayesdecide.scoring.scores import PROBABILITY_FLOOR, calibration_error, overconfidence
 from bayesdecide.scoring.stakes import Stakes
 from bayesdecide.validation.contrasts import against_chance, chance_rule, paired_differences
-from bayesdecide.validation.cross_validation import cross_validate
+from bayesdecide.validation.cross_validation import cross_validate, labels_for_folds
 from bayesdecide.validation.folds import make_folds
 from bayesdecide.validation.methods import DEFAULT_METHODS, choose_methods
 from bayesdecide.validation.verdict import verdict
@@ -33,6 +32,7 @@ def compare(
     cv: Any = 5,
     repeats: int = 1,
     groups: Any = None,
+    covariates: Any = None,
     positive: Any = None,
     level: float = 0.95,
     random_state: Any = 0,
@@ -53,6 +53,8 @@ def compare(
         Classifiers to add, such as ``{"logistic": LogisticRegression()}``.
     exclude : names, optional
         Methods to leave out. With ``exclude="lkj"`` nothing is sampled and PyMC is not imported.
+    covariates : list of columns, optional
+        For the methods given by name. Your own classifiers get `X` as it is.
     cv, repeats, groups, positive, level, random_state, n_jobs, progress
         As in `evaluate`, without "apparent".
 
@@ -61,12 +63,12 @@ def compare(
     Comparison
         A method that cannot be fitted is listed in its `failures`, and the rest go on.
     """
-    chosen = choose_methods(DEFAULT_METHODS if methods is None else methods, extra, exclude)
-    labels, seed = Labels.of_table(X, y, groups), fixed_seed(random_state)
+    chosen = choose_methods(DEFAULT_METHODS if methods is None else methods, extra, exclude, covariates)
+    labels, seed = labels_for_folds(X, y, groups, cv, chosen.values()), fixed_seed(random_state)
     stakes = Stakes.parse(costs, prevalence, labels.classes, labels.counts)
     folds = make_folds(X, labels, cv, repeats, seed)
     design = Design(labels, stakes, folds.rows, folds.description, folds.inflation, level, positive)
-    return Comparison(design, *cross_validate(chosen, X, design, folds, seed, n_jobs, progress), seed)
+    return Comparison(design, *cross_validate(chosen, X, design, folds, seed, n_jobs, progress), seed, covariates)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -87,6 +89,7 @@ class Comparison(Printable):
     results: dict[str, Evaluation]
     failures: dict[str, str]
     seed: int
+    covariates: Any = None
 
     def __getitem__(self, name: str) -> Evaluation:
         if name in self.failures:

@@ -1,7 +1,8 @@
 """Scores of a classifier from the data: apparent, k-fold and leave-one-out."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import takewhile
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ from bayesdecide.validation.classifiers import (
     table_for,
     unfitted_copy,
 )
-from bayesdecide.validation.folds import Folds, make_folds
+from bayesdecide.validation.folds import Folds, make_folds, with_copies_grouped
 
 
 def evaluate(
@@ -73,7 +74,7 @@ def evaluate(
     progress : bool
         Report long work on standard error.
     """
-    labels, seed = Labels.of_table(X, y, groups), fixed_seed(random_state)
+    labels, seed = labels_for_folds(X, y, groups, cv, [estimator]), fixed_seed(random_state)
     stakes = Stakes.parse(*own_stakes(estimator, costs, prevalence), labels.classes, labels.counts)
     if isinstance(cv, str) and cv == "apparent":
         rows = labels.rows
@@ -83,6 +84,18 @@ def evaluate(
     design = Design(labels, stakes, folds.rows, folds.description, folds.inflation, level, positive)
     name = type(last_step(estimator)).__name__
     return cross_validate({name: estimator}, X, design, folds, seed, n_jobs, progress)[0][name]
+
+
+def labels_for_folds(X: Any, y: Any, groups: Any, cv: Any, estimators: Iterable[Any]) -> Labels:
+    """Without groups, rows that are copies of each other are held out together, since one would give the other away.
+
+    Splits that the user made stay as they are, and so does classical leave-one-out.
+    """
+    labels = Labels.of_table(X, y, groups)
+    is_loo = isinstance(cv, str) and cv == "loo"
+    if labels.grouped or not (isinstance(cv, Integral) or (is_loo and not all(map(_learns_no_settings, estimators)))):
+        return labels
+    return with_copies_grouped(X, labels)
 
 
 def cross_validate(
@@ -103,7 +116,7 @@ def cross_validate(
         if reasons := [fit.failure for fit in fits if fit.failure is not None]:
             failures[name] = reasons[0]
         else:
-            notes = (*unseen, *dict.fromkeys(note for fit in fits for note in fit.notes))
+            notes = (*design.labels.notes, *unseen, *dict.fromkeys(note for fit in fits for note in fit.notes))
             results[name] = Evaluation(name, design, np.concatenate([fit.proba for fit in fits]), notes)
     if not results:
         lines = "\n".join(f"{name}: {reason}" for name, reason in failures.items())
@@ -129,6 +142,7 @@ def _fit_folds(model: Any, X: Any, design: Design, folds: Folds, n_jobs: int | N
             take_rows(X, test),
             labels.classes,
             design.stakes.prevalence,
+            labels.declared_groups(train),
         )
         for train, test in takewhile(lambda _: not failed, folds)
     )
@@ -142,7 +156,7 @@ def _fit_folds(model: Any, X: Any, design: Design, folds: Folds, n_jobs: int | N
 def _learns_no_settings(model: Any) -> bool:
     """Whether `loo_proba` equals refitting, as it does where no prior or transform is learned."""
     is_reference = isinstance(model, ConjugateDiscriminant) and model.prior == "reference"
-    return is_reference or isinstance(model, PluginDiscriminant)
+    return (is_reference or isinstance(model, PluginDiscriminant)) and not model.covariates
 
 
 def _downdated(model: Any, X: Any, design: Design) -> Array:

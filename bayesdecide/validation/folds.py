@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from bayesdecide.arrays import Array
-from bayesdecide.data.dataset import take_rows
+from bayesdecide.data.dataset import Dataset, take_rows
 from bayesdecide.data.labels import Labels
+from bayesdecide.data.schema import Schema, as_table
 from bayesdecide.messages import counted, listed
 from bayesdecide.options import check_count
+from bayesdecide.preparation.copies import copies_note, find_copies
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +76,22 @@ def make_folds(X: Any, labels: Labels, cv: Any, repeats: int, seed: int) -> Fold
     if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
         raise ValueError(f"cv must be a number of folds, 'loo' or a scikit-learn splitter, not {cv!r}.")
     return _from_splitter(X, labels, cv)
+
+
+def with_copies_grouped(X: Any, labels: Labels) -> Labels:
+    """With each set of copies or near-copies as a group, if there are any."""
+    try:
+        table = as_table(X)
+        cells = Schema.learn(table, contrasts=False).encode(table, [])
+    except (ValueError, TypeError):  # Another library's pipeline may take what these estimators do not.
+        return labels
+    found = find_copies(Dataset.of(cells, labels.codes, len(labels.classes)).take(labels.rows))
+    if found is None:
+        return labels
+    groups = np.arange(len(cells))
+    groups[labels.rows[found >= 0]] = len(cells) + found[found >= 0]
+    note = f"{copies_note(found, np.ones(len(found)))} Each set is held out whole."
+    return replace(labels, groups=groups, notes=(note,))
 
 
 def _stratified(labels: Labels, n_folds: int, repeats: int, rng: np.random.Generator) -> Folds:

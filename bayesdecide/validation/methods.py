@@ -53,7 +53,7 @@ METHODS = {
 DEFAULT_METHODS = ("plugin-lda", "plugin-qda", "predictive-lda", "predictive-qda", "conjugate", "lkj")
 
 
-def choose_methods(methods: Any, extra: Any = (), exclude: Any = ()) -> dict[str, Any]:
+def choose_methods(methods: Any, extra: Any = (), exclude: Any = (), covariates: Any = None) -> dict[str, Any]:
     """Built-in names and classifiers, by the name that each goes under. See `compare`."""
     chosen: dict[str, Any] = {}
     for name, method in [*_named(methods), *_named(extra)]:
@@ -63,7 +63,7 @@ def choose_methods(methods: Any, extra: Any = (), exclude: Any = ()) -> dict[str
     excluded = [exclude] if isinstance(exclude, str) else list(exclude or ())
     if unknown := [name for name in excluded if name not in chosen and name not in METHODS]:
         raise ValueError(f"Cannot exclude {listed(unknown)}: the methods are {listed(chosen)}.")
-    if not (kept := {name: _build(method) for name, method in chosen.items() if name not in excluded}):
+    if not (kept := {name: _build(method, covariates) for name, method in chosen.items() if name not in excluded}):
         raise ValueError(f"No method is left; choose among {listed(METHODS)}.")
     return kept
 
@@ -82,9 +82,9 @@ def _named(methods: Any) -> list[tuple[str, Any]]:
     return [(m if isinstance(m, str) else type(last_step(m)).__name__, m) for m in methods or ()]
 
 
-def _build(method: Any) -> Any:
+def _build(method: Any, covariates: Any) -> Any:
     if hasattr(method, "fit") and not isinstance(method, type):
         return method
     if not isinstance(method, str) or method not in METHODS:
         raise ValueError(f"Unknown method {quoted(method)}. Give a classifier instance or one of {listed(METHODS)}.")
-    return METHODS[method].estimator(**METHODS[method].settings)
+    return METHODS[method].estimator(**METHODS[method].settings, covariates=covariates)
