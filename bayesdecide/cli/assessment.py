@@ -7,6 +7,7 @@ import pandas as pd
 
 from bayesdecide.arrays import Array
 from bayesdecide.cli.console import note
+from bayesdecide.data.cells import Cells
 from bayesdecide.decision import best_action
 from bayesdecide.estimators import PluginDiscriminant
 from bayesdecide.evaluation import evaluate_proba
@@ -22,11 +23,11 @@ def assess(model: Any, training: Training, loo: bool) -> tuple[pd.DataFrame, str
     probabilities = {"apparent": model.predict_proba(X)}
     if loo:
         try:
-            probabilities["leave-one-out"] = model.loo_proba(X, y)
+            probabilities["leave-one-out"] = model.loo_proba(X, y, groups=training.groups)
         except ValueError as error:
             note([f"There is no leave-one-out result. {error}"])
     if training.groups is not None:
-        note(["Leave-one-out keeps a group's other rows in, which flatters; compare holds groups out whole."])
+        note(["Leave-one-out holds each subject out whole, and decides each of its rows alone."])
     tables, paragraphs = {}, []
     for name, proba in probabilities.items():
         result = evaluate_proba(y, proba, model.classes_, costs=model.costs_, prevalence=model.prevalence_)
@@ -38,31 +39,30 @@ def assess(model: Any, training: Training, loo: bool) -> tuple[pd.DataFrame, str
             f"Expected cost per case, at the prevalences above: {cost:.4g}"
         )
     if boundary := describe_boundary(model, X):
-        paragraphs.append(f"Boundary: {boundary}")
+        paragraphs.append(f"Boundary{', at average covariates' if model.covariates else ''}: {boundary}")
     return pd.concat(tables, names=["estimate"]).reset_index(), "\n\n".join(paragraphs)
 
 
 def describe_boundary(model: Any, X: pd.DataFrame) -> str:
     """A formula for two plug-in classes, or the cut points of any rule on one feature; else nothing."""
-    n_features = len(model.features_)
+    n_features, named_levels = len(model.features_), [model.schema_.names[j] for j in model.schema_.categories]
     has_formula = isinstance(model, PluginDiscriminant) and len(model.costs_.actions) == 2
     if has_formula and (n_features <= MOST_TERMS if model.covariance == "shared" else 1 < n_features <= 3):
         try:
             return str(model.boundary())
         except ValueError as error:  # One action is always best.
             return str(error)
-    return _cut_points(model, X) if n_features == 1 else ""
+    return _cut_points(model, X) if n_features == 1 and model.features_[0] not in named_levels else ""
 
 
 def _cut_points(model: Any, X: pd.DataFrame) -> str:
     (name,) = model.features_
 
     def actions(values: Array) -> Array:
-        rows = X.iloc[np.zeros(len(values), dtype=int)].copy()
-        rows[name] = values
-        return best_action(model.predict_proba(rows), model.costs_.values)[0]
+        return best_action(model.predict_proba(Cells(values[:, None])), model.costs_.values)[0]
 
-    grid = np.linspace(X[name].min(), X[name].max(), 1001)
+    seen = model.used_values(X)
+    grid = np.linspace(np.nanmin(seen), np.nanmax(seen), 1001)
     chosen = actions(grid)
     changes = np.flatnonzero(np.diff(chosen))
     low, high = grid[changes], grid[changes + 1]

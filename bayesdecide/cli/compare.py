@@ -63,6 +63,7 @@ def compare(
         cv=folds if folds == "loo" else int(folds),
         repeats=repeats,
         groups=training.groups,
+        covariates=training.covariates or None,
         positive=None if positive is None else match_label(positive, training.classes),
         random_state=seed,
         n_jobs=jobs,

@@ -80,10 +80,10 @@ def fit(
     if out is not None and out.suffix.lower() in (".csv", ".xlsx", ".xls", ".ods", ".sav", ".json", ".txt"):
         raise ValueError(f"--out names the model's file, not a table. Try {out.with_suffix('.nc')}.")
     training = read_training(table, reading, columns)
-    model = choice.build().set_params(**parse_stakes(stakes, training.classes))
+    model = choice.build().set_params(**parse_stakes(stakes, training.classes), covariates=training.covariates or None)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)  # The summary holds them.
-        model.fit(training.X, training.y)
+        model.fit(training.X, training.y, groups=training.groups)
     say(model.summary())
     if out is None:
         say("The model is not saved; --out MODEL saves it.")

@@ -43,8 +43,10 @@ def read_training(path: Path, reading: Reading, columns: ColumnFlags) -> Trainin
 
 
 def state_features(training: Training) -> None:
-    features = training.recipe.features
+    features = [name for name in training.recipe.features if name not in training.covariates]
     say(f"{counted(len(features), 'feature')}: {listed(features, 40)}")
+    if training.covariates:
+        say(f"Adjusted for {listed(training.covariates)}")
 
 
 def split_names(texts: Sequence[str] | None) -> list[str]:

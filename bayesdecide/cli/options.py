@@ -42,7 +42,7 @@ class ColumnFlags:
             "--features",
             "--feature",
             metavar="COLUMNS",
-            help="Such as age,4-7. Default: every numeric or two-valued column but identifiers.",
+            help="Such as age,4-7. Default: every column of numbers or categories but identifiers.",
         ),
     ] = None
     keep: Annotated[list[str] | None, Option(metavar="COLUMNS", help="Add these to the default features.")] = None
@@ -53,7 +53,13 @@ class ColumnFlags:
     ] = None
     group: Annotated[
         str | None,
-        Option(metavar="COLUMN", help="The subject of each row. compare and study hold a subject out whole."),
+        Option(metavar="COLUMN", help="The subject of each row. Default: an identifier that repeats."),
+    ] = None
+    adjust_for: Annotated[
+        list[str] | None,
+        Option(
+            metavar="COLUMNS", help="Covariates, such as age or batch: they shift the features, and are no evidence."
+        ),
     ] = None
 
 

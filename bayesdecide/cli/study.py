@@ -39,7 +39,8 @@ class Source:
         if self.table is not None:
             training = read_training(self.table, reading, columns)
             state_features(training)
-            return {"X": training.X, "y": training.y, "groups": training.groups}, training.classes
+            roles = {"groups": training.groups, "covariates": training.covariates or None}
+            return {"X": training.X, "y": training.y, **roles}, training.classes
         if any(vars(columns).values()):
             raise ValueError("--target and the other choices of columns and classes need a TABLE.")
         population: Any

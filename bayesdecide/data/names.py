@@ -45,6 +45,10 @@ def may_name_an_id(header: str) -> bool:
     return bool(words) and words <= _CASE_WORDS | _NUMBER_WORDS | _ID_WORDS
 
 
+def names_a_subject(header: str) -> bool:
+    return bool(_words(header) & _SUBJECT_WORDS)
+
+
 def names_a_measurement(header: str) -> bool:
     return bool(_words(header) & _MEASURE_WORDS)
 

@@ -136,6 +136,17 @@ class Schema:
             lines.append(f"Adjusted for {listed(self.names[j] for j in self.covariates)}: no evidence of class.")
         return lines
 
+    def level_names(self, feature: Any) -> dict[float, str]:
+        """What each value of a flag or category's feature stands for; nothing for a measurement."""
+        j = self.features.index(feature)
+        if (category := self.categories.get(self.owners[j])) is None:
+            return {value: f"{value:g}" for value in self.flags.get(j, ())}
+        names: dict[float, str] = {}
+        values = category.coding[:, j - self.spans[self.owners[j]].start].round(12)
+        for value, level in zip(values.tolist(), category.levels, strict=True):
+            names[value] = "other" if value in names else str(level)
+        return names
+
     def having_seen(self, cells: Cells) -> Schema:
         """With `few_values` brought up to date by these training cells."""
         values, few = cells.values[:, : len(self.features)], {}

@@ -10,6 +10,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from bayesdecide.arrays import Array
+from bayesdecide.data.categories import ColumnKind
 from bayesdecide.data.cells import Cells
 from bayesdecide.data.labels import NOT_USED, Labels, find_label, row_index
 from bayesdecide.data.moments import Moments
@@ -17,6 +18,7 @@ from bayesdecide.messages import listed, quoted
 from bayesdecide.plots.style import INK, Legend, colour, marker, short
 
 _MOST_POINTS_PER_CLASS = 400
+_JITTER = 0.6  # Rows at one level are spread over this share of its band.
 _MARGIN = 0.12
 
 
@@ -38,11 +40,19 @@ class Plane:
     values: Array
     codes: Array
     limits: Array
+    ticks: list[dict[float, str]]
 
     @classmethod
     def of(cls, model: Any, X: Any, y: Any, features: Any) -> Plane:
         moments, classes = model.moments_, model.classes_.tolist()
-        positions = _best_pair(moments) if features is None else _positions(features, model.features_)
+        if features is None:
+            # A category of many levels has no one axis, and a plug-in model codes it otherwise.
+            kinds = model.schema_.kinds[model.model_.screening.kept]
+            whole = np.flatnonzero(np.isin(kinds, [ColumnKind.MEASUREMENT, ColumnKind.BINARY])).tolist()
+            candidates = np.array(whole or range(moments.n_features))
+            positions = candidates[_best_pair(moments.select(candidates))].tolist()
+        else:
+            positions = _positions(features, model.features_)
         if X is None and y is not None:
             raise ValueError("y labels the rows of X, so give X as well.")
         values = np.empty((0, len(positions))) if X is None else model.used_values(X)[:, positions]
@@ -55,7 +65,14 @@ class Plane:
         extent = np.vstack([values, means - reach * spread, means + reach * spread])
         low, high = np.nanmin(extent, axis=0), np.nanmax(extent, axis=0)
         limits = np.column_stack([low - _MARGIN * (high - low), high + _MARGIN * (high - low)])
-        return cls([model.features_[j] for j in positions], positions, classes, values, codes, limits)
+        names = [model.features_[j] for j in positions]
+        ticks: list[dict[float, str]] = [{} if model.covariates else model.schema_.level_names(name) for name in names]
+        for axis, levels in enumerate(ticks):
+            if levels:
+                half_step = np.diff(sorted(levels)).min() / 2
+                limits[axis] = min(levels) - half_step, max(levels) + half_step
+                values[:, axis] += np.random.default_rng(axis).uniform(-_JITTER, _JITTER, len(values)) * half_step
+        return cls(names, positions, classes, values, codes, limits, ticks)
 
     def grid(self, size: int) -> list[Array]:
         """For each shown feature, its value at every point of a regular grid."""
@@ -64,11 +81,16 @@ class Plane:
     def decide(self, model: Any, grid: list[Array], costs: Any, prevalence: Any) -> pd.DataFrame:
         """The decisions on a grid. The other features are missing there, so the model integrates them out."""
         rows = np.full((grid[0].size, len(model.features_)), np.nan)
-        rows[:, self.positions] = np.column_stack([values.ravel() for values in grid])
+        for position, values, ticks in zip(_positions(self.names, model.features_), grid, self.ticks, strict=True):
+            cells, levels = values.ravel(), np.array(list(ticks))
+            rows[:, position] = levels[np.abs(cells[:, None] - levels).argmin(axis=1)] if ticks else cells
         return model.decide(Cells(rows), costs=costs, prevalence=prevalence)
 
     def draw_rows(self, ax: Axes) -> Legend:
         """Mark the rows by class; with one feature, in strips below 0. Large classes are thinned."""
+        for axis, ticks in zip([ax.xaxis, ax.yaxis], self.ticks, strict=False):
+            if ticks:
+                axis.set_ticks(list(ticks), [short(name) for name in ticks.values()])
         legend: Legend = []
         for code in np.unique(self.codes).tolist():
             points = np.random.default_rng(0).permutation(self.values[self.codes == code])

@@ -1,20 +1,26 @@
 """Find rows that lie far closer together than chance allows: replicates that nobody declared."""
 
 import numpy as np
-from scipy.special import gammaincc
+from scipy.special import chdtr
 
-from bayesdecide.arrays import Array, blocks
+from bayesdecide.arrays import Array, blocks, equal_groups
 from bayesdecide.data.dataset import Dataset
 from bayesdecide.messages import counted
 
 # With more different rows than this, counting copies as rows costs little, and comparing all pairs costs much.
-MOST_ROWS = 1500
-# Copies are this much nearer, in squared distance, than a usual pair of their class, and than the next row out.
-NEARER = 0.4
+MOST_ROWS = 1000
 # Of the pairs taken for copies, chance should explain at most this share.
-CHANCE_SHARE = 0.02
-# Where copies add less than this share of the rows, as a row entered twice does, they mislead nobody.
-LEAST_SURPLUS = 0.08
+CHANCE_SHARE = 0.05
+# The squared distances within a set of copies stay below this share of that to the next row out.
+APART = 0.8
+# A quarter of sorted normal values usually span this many standard deviations.
+QUARTER_SPAN = 0.72
+# Real classes have a few crowded spots. So near-copies count only where they add this share of the rows, as
+# replicates of most subjects do.
+SURPLUS_OF_A_DESIGN = 0.4
+# Rows within this squared distance, per standardised column, count from a smaller share. Below that share, as
+# with one row entered twice, they mislead nobody.
+ALL_BUT_EQUAL, SURPLUS_OF_COPIES = 0.02, 0.08
 
 
 def find_copies(rows: Dataset) -> Array | None:
@@ -28,26 +34,24 @@ def find_copies(rows: Dataset) -> Array | None:
     firsts, which = distinct
     is_whole = bool((rows.frequencies % 1 == 0).all())
     sizes, codes = np.bincount(which, rows.frequencies if is_whole else None), rows.codes[firsts]
-    values = _standardised(rows.stated[firsts], codes)
-    if not values.any():  # Each class is one row, over and over.
-        return None
-    squares = np.einsum("ij,ij->i", values, values)
-    distances = np.where(codes[:, None] == codes, squares[:, None] + squares - 2 * values @ values.T, np.inf)
-    first, second = _near_pairs(distances, codes, sizes)
-    if not len(first):
-        return None
-
-    n_pairs = np.where(first == second, sizes[first] * (sizes[first] - 1) / 2, sizes[first] * sizes[second])
-    class_sizes = np.bincount(codes, sizes)
-    chances = _chances(rows.stated[firsts], values, codes, first, second)
-    order = chances.argsort(kind="stable")
-    is_rare = chances[order] * (class_sizes @ (class_sizes - 1) / 2) <= CHANCE_SHARE * n_pairs[order].cumsum()
+    classes = equal_groups(codes)
+    chances, distances = _closeness(rows.values[firsts], classes)
+    n_pairs = np.triu(np.outer(sizes, sizes), 1) + np.diag(sizes * (sizes - 1) / 2)
+    all_pairs = sum(n_pairs[np.ix_(members, members)].sum() for members in classes)
+    first, second = ((n_pairs > 0) & (chances < CHANCE_SHARE)).nonzero()
+    order = chances[first, second].argsort(kind="stable")
+    first, second = first[order], second[order]
+    is_rare = chances[first, second] * all_pairs <= CHANCE_SHARE * n_pairs[first, second].cumsum()
     if not is_rare.any():
         return None
-    linked = chances <= chances[order[is_rare]].max()
-    numbers = _clusters(first[linked], second[linked], distances)
-    surplus = sizes[numbers >= 0].sum() - len(np.unique(numbers[numbers >= 0]))
-    return numbers[which] if surplus >= LEAST_SURPLUS * sizes.sum() else None
+    n_links = np.flatnonzero(is_rare)[-1] + 1
+    first, second = first[:n_links], second[:n_links]
+    is_plain = (distances[first, second] < ALL_BUT_EQUAL) & (chances[first, second] * all_pairs < CHANCE_SHARE)
+    for links, least_surplus in [(slice(None), SURPLUS_OF_A_DESIGN), (is_plain, SURPLUS_OF_COPIES)]:
+        numbers = _clusters(first[links], second[links], distances)
+        if sizes[numbers >= 0].sum() - len(np.unique(numbers[numbers >= 0])) >= least_surplus * sizes.sum():
+            return numbers[which]
+    return None
 
 
 def copies_note(subjects: Array, frequencies: Array) -> str:
@@ -66,81 +70,84 @@ def _distinct_rows(rows: Dataset) -> tuple[Array, Array] | None:
     return np.unique(which, return_index=True)[1], np.array(which)
 
 
-def _standardised(values: Array, codes: Array) -> Array:
-    """Offsets from the class means in pooled standard deviations, with 0 in the holes."""
-    known, members = ~np.isnan(values), (codes == np.unique(codes)[:, None]).astype(float)
-    values = np.where(known, values - np.fmin.reduce(values), 0)
-    offsets = np.where(known, values - members.T @ (members @ values / np.maximum(members @ known, 1)), 0)
-    sd = np.sqrt(np.einsum("ij,ij->j", offsets, offsets) / len(offsets))
-    return offsets / np.where(sd > 1e-12 * values.max(axis=0), sd, np.inf)
+def _closeness(values: Array, classes: list[Array]) -> tuple[Array, Array]:
+    """For each pair of rows: the chance that two unrelated rows of a class are as close, and their distance.
 
-
-def _near_pairs(distances: Array, codes: Array, sizes: Array) -> tuple[Array, Array]:
-    """Pairs worth a test: rows on the near side of a clear gap in a row's distances, and each repeated row."""
-    nearest = np.sort(distances, axis=1)[:, : max(int(np.bincount(codes).max()) // 2, 1) + 1]
-    has_gap = (nearest[:, :-1] < NEARER * nearest[:, 1:]) & np.isfinite(nearest[:, 1:])
-    reach = np.where(has_gap, nearest[:, :-1], -np.inf).max(axis=1, initial=-np.inf)
-    usual = np.median(nearest[:, -1])
-    is_near = np.triu(distances <= np.minimum(reach, NEARER * usual)[:, None], 1)
-    is_near |= np.triu((distances <= np.minimum(reach, NEARER * usual)[:, None]).T, 1)
-    np.fill_diagonal(is_near, sizes > 1)
-    first, second = is_near.nonzero()
-    return first, second
-
-
-def _chances(values: Array, standard: Array, codes: Array, first: Array, second: Array) -> Array:
-    """The chance that two unrelated rows of a class are as close as each pair.
-
-    In each column that is the larger of what a bell curve gives, allowing for rounding, and of what the ranks
-    give, which allows for skew and ties. Fisher's method joins the columns, allowing for their correlation.
+    Squared distances follow a chi-square, on fewer degrees of freedom where columns are correlated. A column
+    that mostly ties, such as a flag, has no scale for that; it counts by the chance of a tie.
     """
-    n, p = standard.shape
-    steps = np.diff(np.sort(values, axis=0), axis=0)
-    step = np.fmin.reduce(np.where(steps > 0, steps, np.inf), initial=np.inf)
-    lengths = np.sqrt(np.einsum("ij,ij->j", standard, standard))
-    varies = lengths > 0
-    offsets = np.nan_to_num(values - np.fmin.reduce(values))
-    sd = np.einsum("ij,ij->j", offsets, standard) / n  # Undoes the standardising.
-    below, up_to = _ranks(values, codes)
-    others = np.maximum(np.bincount(codes)[codes[first]] - 2, 1)[:, None]
-    evidence, n_columns = np.zeros((2, len(first)))
-    for block in blocks(len(first), p):
-        i, j = first[block], second[block]
-        between = np.maximum(up_to[i], up_to[j]) - np.minimum(below[i], below[j]) - np.where(i == j, 1, 2)[:, None]
-        with np.errstate(all="ignore"):
-            shares = np.maximum(
-                (np.abs(values[i] - values[j]) + step / 2) / (np.sqrt(np.pi) * sd), between / others[block]
-            )
-        counts = varies & ~np.isnan(shares)
-        evidence[block], n_columns[block] = (
-            -np.log(np.where(counts, np.minimum(shares, 1), 1)).sum(axis=1),
-            counts.sum(axis=1),
+    known = ~np.isnan(values)
+    values = values - np.fmin.reduce(values)
+    offsets = np.zeros(values.shape)
+    for members in classes:
+        mean = np.nansum(values[members], axis=0) / np.maximum(known[members].sum(axis=0), 1)
+        offsets[members] = np.nan_to_num(values[members] - mean)
+    sd = np.sqrt(np.einsum("ij,ij->j", offsets, offsets) / len(offsets))
+    varies = sd > 1e-12 * np.fmax.reduce(values)
+    chances, distances = np.ones((len(values),) * 2), np.full((len(values),) * 2, np.inf)
+    if not varies.any():
+        return chances, distances
+    values, offsets, known, sd = values[:, varies], offsets[:, varies], known[:, varies], sd[varies]
+    independent = _independent_share(offsets / sd, len(classes))
+    scale, step, tie_share = _spacing([np.sort(values[members], axis=0) for members in classes], sd)
+    is_smooth = scale > 0
+    # Rounding hides some of a squared distance, and so does a pile of equal values such as zeros.
+    piled = np.maximum(tie_share[is_smooth] - len(classes) / len(values), 0)
+    hidden = (step[is_smooth] / scale[is_smooth]) ** 2 / 6 + np.pi * piled**1.5
+    for members in classes:
+        own, seen, pairs = offsets[members], known[members].astype(float), np.ix_(members, members)
+        distances[pairs] = _squared_distances(own / sd, seen) / np.maximum(seen @ seen.T, 1e-9)
+        smooth, tying = seen[:, is_smooth], seen[:, ~is_smooth]
+        squares = _squared_distances(own[:, is_smooth] / scale[is_smooth], smooth)
+        squares += smooth * hidden @ smooth.T
+        dof = smooth @ smooth.T
+        near = np.where(dof > 0, chdtr(np.maximum(dof * independent, 1), squares / 2 * independent), 1)
+        all_tie = _squared_distances(own[:, ~is_smooth] / sd[~is_smooth], tying) < 1e-9
+        chances[pairs] = near * np.exp(
+            np.where(all_tie, independent * tying * np.log(tie_share[~is_smooth]) @ tying.T, 0)
         )
+    return chances, distances
+
+
+def _squared_distances(values: Array, seen: Array) -> Array:
+    """Over the cells that both rows have. Holes are 0 in `values` and in `seen`."""
+    one_sided = values**2 @ seen.T
+    return np.maximum(one_sided + one_sided.T - 2 * values @ values.T, 0)
+
+
+def _independent_share(standard: Array, n_classes: int) -> float:
+    """The share of the columns that tell something new."""
+    n, p = standard.shape
     gram = standard @ standard.T if n < p else standard.T @ standard
-    overlap = (gram**2).sum() / gram.trace() ** 2 - 1 / max(n - len(np.unique(codes)), 1)
-    independent = 1 / max(overlap * np.count_nonzero(varies), 1)  # The share of the columns that tell something new.
-    return np.where(n_columns > 0, gammaincc(np.maximum(n_columns * independent, 1), evidence * independent), 1)
+    overlap = (gram**2).sum() / gram.trace() ** 2 - 1 / max(n - n_classes, 1)
+    return float(1 / max(overlap * p, 1))
 
 
-def _ranks(values: Array, codes: Array) -> tuple[Array, Array]:
-    """How many cells of its class and column lie below each cell, and how many do not lie above it."""
-    from scipy.stats import rankdata
-
-    below, up_to = np.zeros((2, *values.shape))
-    for k in np.unique(codes):
-        own = np.nan_to_num(values[codes == k], nan=np.inf)
-        below[codes == k], up_to[codes == k] = rankdata(own, "min", axis=0) - 1, rankdata(own, "max", axis=0)
-    return below, up_to
+def _spacing(ordered: list[Array], sd: Array) -> tuple[Array, Array, Array]:
+    """From each class's sorted columns: a scale that is small where values crowd, the rounding step, and the
+    chance that two cells tie."""
+    spans = np.sort(np.vstack([own[len(own) // 4 + 1 :] - own[: -(len(own) // 4 + 1)] for own in ordered]), axis=0)
+    middles = spans[np.maximum(np.count_nonzero(~np.isnan(spans), axis=0) - 1, 0) // 2, np.arange(len(sd))]
+    gaps = [np.diff(own, axis=0) for own in ordered]
+    step = np.where(np.vstack(gaps) > 0, np.vstack(gaps), np.inf).min(axis=0)
+    ties, n_pairs = np.zeros(len(sd)), sum(len(own) ** 2 for own in ordered)
+    for own, gap in zip(ordered, gaps, strict=True):
+        places = np.arange(1, len(own))[:, None]
+        earlier_ties = places - np.maximum.accumulate(np.where(gap > 0, places, 0))
+        ties += len(own) + 2 * earlier_ties.sum(axis=0)
+    return np.fmin(middles / QUARTER_SPAN, sd), step, ties / n_pairs
 
 
 def _clusters(first: Array, second: Array, distances: Array) -> Array:
-    """Number the linked sets that stand apart from the rest of their class; other rows get -1."""
-    numbers = np.arange(len(distances))
+    """Join the linked rows, closest first, and number the largest sets that stand apart. Other rows get -1."""
+    joined, found = np.arange(len(distances)), np.full(len(distances), -1)
     for i, j in zip(first.tolist(), second.tolist(), strict=True):
-        numbers[numbers == numbers[j]] = numbers[i]
-    found = np.full(len(numbers), -1)
-    for number in np.unique(numbers[first]):
-        inside = numbers == number
-        if distances[np.ix_(inside, inside)].max() < distances[np.ix_(inside, ~inside)].min(initial=np.inf):
-            found[inside] = number
+        if i == j and found[i] < 0:
+            found[i] = i
+        if joined[i] != joined[j]:
+            joined[joined == joined[j]] = joined[i]
+            inside = joined == joined[i]
+            own = distances[inside]
+            if own[:, inside].max() < APART * own[:, ~inside].min(initial=np.inf) < np.inf:
+                found[inside] = i
     return found

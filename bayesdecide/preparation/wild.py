@@ -101,7 +101,7 @@ def _wild_on_side(column: Dataset, side: int, n_columns: int) -> list[int]:
 def _is_continuous(rest: Array, is_own_class: Array) -> bool:
     """Beside a count, a grade or a pile of zeros, a rare large value is real."""
     ties, own_ties = (np.unique(values, return_counts=True)[1] for values in (rest, rest[is_own_class]))
-    return len(ties) >= FEWEST_VALUES and 2 * own_ties.max() <= max(own_ties.sum(), 4)
+    return len(ties) >= FEWEST_VALUES and 2 * own_ties.max() <= max(int(own_ties.sum()), 4)
 
 
 def _score(cell: Array, k: int, rest: Array, codes: Array) -> float:

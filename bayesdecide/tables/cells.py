@@ -4,6 +4,8 @@ import re
 import unicodedata
 from typing import Any
 
+from bayesdecide.data.columns import LIMIT
+
 # Marks that no one uses as a class name. Case counts: "Na" is sodium.
 NO_LABEL = frozenset({"", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "<NA>", "?", ".", "#N/A", "\\N"})
 # Among numbers more words mean "missing". "n.d." and "<LOD" do not: they say that the value is small.
@@ -69,7 +71,9 @@ def readings(cell: str | float) -> dict[str, float]:
 
 
 def is_number(cell: str | float) -> bool:
-    return bool(readings(cell))
+    """A limit such as "<0.5" counts too."""
+    limit = LIMIT.fullmatch(cell) if isinstance(cell, str) else None
+    return bool(readings(limit["number"] if limit else cell))
 
 
 def is_word(cell: str | float) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
+from bayesdecide.data.columns import LIMIT, holds_few_codes
 from bayesdecide.data.names import may_name_an_id, names_an_id
 from bayesdecide.messages import counted, option, quoted
 from bayesdecide.tables.cells import as_text, clean, is_missing, readings
@@ -19,21 +20,23 @@ from bayesdecide.tables.table import ReadOptions, Table
 
 # Enough distinct cells to tell a column of names from one of numbers.
 PROBE = 1000
+# Among a few whole numbers, words in this share of the rows are levels, such as "3+", rather than slips.
+LEVEL_SHARE = 0.1
 _CODE = re.compile(r"0\d+|\d{16,}")
-_BOUND = re.compile(r"[<>≤≥]=? ?[\d.,]+")
 _WITH_UNIT = re.compile(r"-?\d[\d.,]*( [^\d\s]\S{0,7}|[mcdkµ]?[mglL]|°[CF]?|%)")
 _SYMBOL = re.compile(r"[%$€£¥]")
 
 
 @dataclass
 class Cells:
-    """A column's distinct cells, each with its readings as a number."""
+    """A column's distinct cells, each with its readings as a number, and its sign if it is a limit."""
 
     column: pd.Series
     codes: np.ndarray
     cells: list[str | float]
     readings: list[dict[str, float]]
     scale: float
+    signs: list[str]
 
     @classmethod
     def parse(cls, column: pd.Series, missing: Iterable[str]) -> Cells:
@@ -43,17 +46,22 @@ class Cells:
         cells = ["" if cell in marks or cell != cell or cell is None else cell for cell in cells]
         symbol = _shared_symbol(cells)
         bare = [str(cell).replace(symbol, "").strip() for cell in cells] if symbol else cells
+        limits = [LIMIT.fullmatch(cell) if isinstance(cell, str) else None for cell in bare]
+        signs = [("<" if limit["below"] else ">") if limit else "" for limit in limits]
+        bare = [limit["number"] if limit else cell for limit, cell in zip(limits, bare, strict=True)]
         found = [readings(cell) for cell in bare[:PROBE]]
         if any(found):
             found += [readings(cell) for cell in bare[PROBE:]]
-        return cls(column, codes, cells, found, 100 if symbol == "%" else 1)
+        return cls(column, codes, cells, found, 100 if symbol == "%" else 1, signs)
 
     def words(self) -> list[int]:
         """The positions of the cells that are neither numbers nor missing."""
         return [i for i, found in enumerate(self.readings) if not found and not is_missing(self.cells[i])]
 
     def is_numeric(self) -> bool:
-        return not self.words() and any(self.readings)
+        """Limits alone, such as "<50" and ">50", are labels."""
+        has_plain_number = any(found and not side for found, side in zip(self.readings, self.signs, strict=False))
+        return not self.words() and has_plain_number
 
     def marks(self) -> Counter[str]:
         """How many cells fit only one decimal mark, for each mark."""
@@ -81,11 +89,13 @@ def convert_columns(table: Table, options: ReadOptions, separator: str = "", mar
     for name, cells in parsed.items():
         if cells.is_numeric() and not _holds_codes(cells, table.headers[name]):
             columns[name] = _numbers(cells, options.decimal, mark, separator, table.notes)
+            if any(cells.signs):
+                table.limited.add(name)
         else:
             columns[name] = cells.text() if options.exact_labels else tidy_labels(cells.text(), table.notes)
             if columns[name].isna().all():
                 columns[name] = columns[name].astype(float)
-            if damage := _damage(cells):
+            if name not in table.categories and (damage := _damage(cells)):
                 table.damaged[name] = damage
     table.frame = pd.concat([frame.drop(columns=unread), pd.DataFrame(columns, frame.index)], axis=1)[frame.columns]
     if sentinels := [value for text in options.missing for value in list(readings(text).values())[:1]]:
@@ -122,6 +132,9 @@ def _numbers(cells: Cells, given: str | None, mark: str | None, separator: str, 
         notes.append(f"Column {quoted(cells.column.name)} mixes decimal points and commas; both were read.")
     values = [found.get(mark or ".", next(iter(found.values()), np.nan)) for found in cells.readings]
     numbers = np.array(values, dtype=float)[cells.codes] / cells.scale
+    if any(cells.signs):
+        stated = zip(np.array(cells.signs)[cells.codes].tolist(), numbers.tolist(), strict=True)
+        return pd.Series([f"{sign}{x!r}" if sign else x for sign, x in stated], cells.column.index, dtype=object)
     if (np.abs(numbers) < 2**53).all() and (numbers % 1 == 0).all():
         numbers = numbers.astype(np.int64)
     return pd.Series(numbers, index=cells.column.index)
@@ -164,14 +177,15 @@ def _damage(cells: Cells) -> str:
     with_units = [i for i in words if _WITH_UNIT.fullmatch(str(cells.cells[i]))]
     if len(with_units) >= max(5, len(words) / 2):
         return f"{cells.where(with_units[0])}, which is not a plain number. Move the unit to the column's name."
-    bounds = [i for i in words if _BOUND.fullmatch(str(cells.cells[i]))]
-    numbers = [i for i, found in enumerate(cells.readings) if found]
-    mostly_numbers = rows[numbers + bounds].sum() >= rows[words].sum() or len(numbers) > len(words)
-    if not (words and numbers and mostly_numbers):
+    numbers = [i for i, found in enumerate(cells.readings) if found and not cells.signs[i]]
+    mostly_numbers = rows[numbers].sum() >= rows[words].sum() or len(numbers) > len(words)
+    are_levels = rows[words].sum() >= LEVEL_SHARE * rows.sum() and holds_few_codes(cells.text())
+    if are_levels or not (words and numbers and mostly_numbers):
         return ""
     more = int(rows[words].sum()) - 1
     others = f" (and {counted(more, 'more such cell')})" if more else ""
     return (
-        f"{cells.where(words[0])}, which is not a number{others}. Correct the cell, or read it as missing "
+        f"{cells.where(words[0])}, which is not a number{others}. Correct the cell (a detection limit is written "
+        "'<0.5'), or read it as missing "
         f"with {option('missing', cells.cells[words[0]])}."
     )

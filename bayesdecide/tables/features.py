@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
+from bayesdecide.data.columns import LIMIT
 from bayesdecide.messages import listed, option, quoted
-from bayesdecide.tables.cells import is_missing
+from bayesdecide.tables.cells import is_missing, readings
 from bayesdecide.tables.identifiers import Role, column_role
 from bayesdecide.tables.lookup import columns_named, find_columns, match_label
 from bayesdecide.tables.table import Table
@@ -29,12 +30,15 @@ class Recipe:
         Every column of the training table, in order, with its name in the file.
     target : str
     identifiers : list of str
+    group : str
+        The column that names each row's subject, if there is one.
     """
 
     features: list[str]
     headers: dict[str, str] = field(default_factory=dict)
     target: str = ""
     identifiers: list[str] = field(default_factory=list)
+    group: str = ""
 
     def to_metadata(self) -> dict[str, Any]:
         """As it is kept in a model's file."""
@@ -43,6 +47,7 @@ class Recipe:
             "headers": self.headers,
             "target": self.target,
             "identifiers": self.identifiers,
+            "group": self.group,
         }
 
     def header(self, column: str) -> str:
@@ -58,28 +63,35 @@ class Cases:
     notes: list[str]
 
 
-def feature_values(table: Table, name: str, lines: pd.Index, levels: Sequence[str] | None) -> pd.Series:
-    """A column's numbers on these lines, or its text spelled as in `levels`. An error names an unusable cell."""
+def feature_values(table: Table, name: str, lines: pd.Index, levels: Sequence[Any] | None) -> pd.Series:
+    """A column's numbers and limits on these lines, or its labels spelled as in `levels` where they are among them."""
     column = table.frame[name].loc[lines]
     if levels:
-        values = column.map({value: match_label(value, levels) for value in column.dropna().unique().tolist()})
-        usable, expected = (
-            values.isin(levels),
-            f"the model knows only {listed(levels)}. Correct the cell or leave it empty",
-        )
-    elif name in table.damaged:
+        cells = column.astype(object)
+        return cells.map({value: match_label(value, levels) for value in cells.dropna().unique().tolist()})
+    if name in table.damaged:
         raise ValueError(table.damaged[name])
-    else:
-        if not is_numeric_dtype(column):
-            column = column.mask(column.fillna("").map(is_missing))
-        values = table.codes[name].loc[lines] if name in table.codes else pd.to_numeric(column, errors="coerce")
-        values = values.astype(float)
-        usable = np.isfinite(values)
-        expected = f"a feature needs finite numbers. Correct the cell, or name the value in {option('missing')}"
-    if (unusable := (column.notna() & ~usable).to_numpy()).any():
+    if name in table.limited:
+        return column
+    if not (is_numeric_dtype(column) or name in table.codes):  # Limits alone, or words that the model will judge.
+        return column.mask(column.fillna("").map(is_missing)).map(_as_model_reads, na_action="ignore").astype(object)
+    values = (table.codes[name].loc[lines] if name in table.codes else column).astype(float)
+    if (unusable := np.isinf(values).to_numpy()).any():
         line = lines[unusable.argmax()]
-        raise ValueError(f"Column {quoted(name)} holds {quoted(column[line])} on line {line}, but {expected}.")
+        raise ValueError(
+            f"Column {quoted(name)} holds {quoted(column[line])} on line {line}, but a feature needs finite numbers. "
+            f"Correct the cell, or name the value in {option('missing')}."
+        )
     return values
+
+
+def _as_model_reads(cell: str) -> str | float:
+    """A truth value, or a limit such as "<0,5". An ambiguous limit stays as it is."""
+    if cell.lower() in ("false", "true"):
+        return 1.0 if cell.lower() == "true" else 0.0
+    limit = LIMIT.fullmatch(cell)
+    found = set(readings(limit["number"]).values()) if limit else set()
+    return f"{cell[: limit.start('number')]}{found.pop()!r}" if limit and len(found) == 1 else cell
 
 
 def prepare_cases(
@@ -87,12 +99,12 @@ def prepare_cases(
     recipe: Recipe,
     features: Sequence[str] = (),
     ids: Sequence[str] = (),
-    levels: Mapping[str, Sequence[str]] = {},
+    levels: Mapping[str, Sequence[Any]] = {},
 ) -> Cases:
     """Find a model's features in a new table.
 
     Columns match by name, unless `features` lists them in the model's order. `ids` names further
-    columns to carry along, and `levels` holds the values that the model knows of each text feature.
+    columns to carry along, and `levels` holds the values that the model knows of each category.
     """
     notes: list[str] = []
     if features:

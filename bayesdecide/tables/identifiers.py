@@ -11,6 +11,8 @@ from bayesdecide.tables.table import Table
 
 # Fewer rows than this fall in order by chance too often.
 MIN_SORTED = 7
+# Fewer levels than this, each within one class, are more likely kinds of that class than subjects.
+FEWEST_SUBJECTS = 10
 
 
 class Role(Enum):
@@ -29,9 +31,12 @@ def column_role(table: Table, name: str, labels: pd.Series | None = None) -> Rol
         return Role.OTHER
     if names_an_id(header) and not (is_numeric_dtype(values) and (values % 1).any()):
         return Role.IDENTIFIER
+    if name in table.limited:
+        return Role.OTHER
     if not is_numeric_dtype(values):
         named = is_row_names or (may_name_an_id(header) and values.nunique() > 2)
         distinct = len(values) > 2 and values.nunique() > max(2, 0.9 * len(values))
+        named = named or (labels is not None and _names_subjects(values, labels))
         return Role.IDENTIFIER if named or (distinct and name not in table.damaged) else Role.OTHER
     numbers = values.to_numpy(dtype=float)
     if not (np.isfinite(numbers).all() and (numbers == np.rint(numbers)).all()):
@@ -53,6 +58,13 @@ def column_role(table: Table, name: str, labels: pd.Series | None = None) -> Rol
 def is_evenly_spaced(values: pd.Series) -> bool:
     """Whether whole numbers lie on a grid coarser than 1, as planned doses do."""
     return bool(np.gcd.reduce(np.diff(values.dropna().to_numpy(dtype=np.int64))) > 1)
+
+
+def _names_subjects(values: pd.Series, labels: pd.Series) -> bool:
+    """Whether text has many small sets of rows that each lie in one class, as a subject's replicates do."""
+    n_classes = labels.loc[values.index].groupby(values).nunique()
+    is_many = len(n_classes) >= max(FEWEST_SUBJECTS, 3 * labels.nunique()) and len(values) >= 1.5 * len(n_classes)
+    return is_many and labels.nunique() > 1 and bool((n_classes <= 1).mean() >= 0.95)
 
 
 def _mostly_counts_up(numbers: np.ndarray) -> bool:

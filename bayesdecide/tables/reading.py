@@ -53,7 +53,8 @@ def read_table(
     Returns
     -------
     DataFrame
-        All columns, identifiers included. ``attrs["notes"]`` lists what was skipped, merged or assumed.
+        All columns, identifiers included. Limits stay as text such as "<0.5" among the numbers, and numbers that the
+        file declares to be codes, or levels that it orders, are a pandas category. ``attrs["notes"]`` lists what was skipped, merged or assumed.
 
     Raises
     ------
@@ -70,7 +71,9 @@ def read_table(
     table = open_table(path, options)
     for damage in table.damaged.values():
         warn(f"{damage} The column is kept as text.")
-    frame = table.frame.reset_index(drop=True)
+    # Plain text is a category already.
+    declared = [name for name, order in table.categories.items() if order or table.holds_numbers(name)]
+    frame = table.frame.assign(**{name: table.typed(name) for name in declared}).reset_index(drop=True)
     frame.attrs["notes"] = table.notes
     return frame
 

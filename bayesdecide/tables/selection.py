@@ -7,11 +7,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
+from scipy.special import logsumexp
 
-from bayesdecide.data.names import names_a_date, names_a_measurement
+from bayesdecide.data.columns import holds_few_codes, is_free_text
+from bayesdecide.data.names import names_a_date, names_a_measurement, names_a_subject
 from bayesdecide.messages import counted, listed, option, quoted
+from bayesdecide.tables.cells import as_text
 from bayesdecide.tables.features import Recipe, feature_values
 from bayesdecide.tables.identifiers import Role, column_role, is_evenly_spaced
 from bayesdecide.tables.lookup import find_column, find_columns, find_labels
@@ -19,6 +23,8 @@ from bayesdecide.tables.table import Table
 
 # Spreadsheets count days from 1900, so a date that lost its format is above this.
 FIRST_DATE = 5000
+# Text that tells the class without error is left out if chance would do that less often than this.
+SPELLING_BY_CHANCE = 0.005
 
 
 @dataclass
@@ -31,6 +37,7 @@ class Training:
     recipe: Recipe
     notes: list[str]
     case_names: pd.Index
+    covariates: list[str]
 
     @property
     def classes(self) -> list[Any]:
@@ -47,16 +54,20 @@ def select_training(
     ids: Sequence[str] = (),
     classes: Sequence[str] = (),
     group: str | None = None,
+    adjust_for: Sequence[str] = (),
 ) -> Training:
     """Split a table into features and labels, with a note on all that is left out.
 
-    Columns go by name or by position from 1. Without `features`, every numeric or two-valued column is
-    one, except identifiers; `keep` adds to that choice, and `ignore` and `ids` take from it.
+    Columns go by name or by position from 1. Without `features`, every column of numbers or categories is
+    one, except identifiers; `keep` adds to that choice, and `ignore` and `ids` take from it. The covariates in
+    `adjust_for` are columns of `X` too. Without `group`, an identifier that repeats is the subject.
     """
     notes: list[str] = []
     target = find_column(table, target, notes)
     group = None if group is None else find_column(table, group, notes)
     chosen, kept, ignored, named_ids = (find_columns(table, x, notes) for x in (features, keep, ignore, ids))
+    covariates = find_columns(table, adjust_for, notes)
+    kept += covariates
     reserved = {target: "the class column"} | dict.fromkeys(ignored, "ignored")
     reserved |= dict.fromkeys(named_ids, "an identifier") | ({group: "the grouping column"} if group else {})
     for name in {*chosen, *kept}.intersection(reserved):
@@ -71,23 +82,28 @@ def select_training(
         if suspects := [name for name in chosen if roles[name] is Role.IDENTIFIER]:
             notes.append(f"Used {listed(suspects)} as asked, although it looks like an identifier.")
     else:
-        chosen = _default_features(table, roles, kept, y.index, notes)
-    if not chosen:
+        chosen = _default_features(table, roles, kept, y, notes)
+    if not set(chosen) - set(covariates):
         raise ValueError(
-            f"The table has no numeric column to use as a feature. {' '.join(notes)} If the numbers were "
+            f"The table has no numeric column or category to use as a feature. {' '.join(notes)} If the numbers were "
             f"misread, give {option('separator')}, {option('decimal')} or {option('header')}."
         )
 
-    X = pd.DataFrame({name: feature_values(table, name, y.index, _two_values(table, name, y.index)) for name in chosen})
-    measured = X.notna().any(axis=1)
+    X = pd.DataFrame({name: _training_values(table, name, y.index, name in kept) for name in chosen})
+    measured = X.drop(columns=covariates).notna().any(axis=1)
     _note_rows(y.index[~measured], "with no measurement", notes)
     X, y = X[measured], y[measured]
     if gaps := int(X.isna().to_numpy().sum()):
         notes.append(f"Missing: {counted(gaps, 'cell')} in {listed(X.columns[X.isna().any()])}.")
     identifiers += named_ids + ([group] if group else [])
-    recipe = Recipe(chosen, table.headers, target, identifiers)
-    groups = _groups(table, group, y.index) if group else None
-    return Training(X, y, groups, recipe, notes, _case_names(table, identifiers, y.index))
+    if group and (homeless := table.frame[group].loc[y.index].isna()).any():
+        raise ValueError(
+            f"The grouping column {quoted(group)} is empty on line {homeless.idxmax()}. Give every row a group."
+        )
+    group = group or _subject_column(table, identifiers, y, notes)
+    recipe = Recipe(chosen, table.headers, target, identifiers, group or "")
+    groups = subjects_in(table, group, y.index) if group else None
+    return Training(X, y, groups, recipe, notes, _case_names(table, identifiers, y.index), covariates)
 
 
 def _case_names(table: Table, identifiers: list[str], lines: pd.Index) -> pd.Index:
@@ -126,11 +142,11 @@ def _note_rows(lines: pd.Index, why: str, notes: list[str]) -> None:
 
 
 def _default_features(
-    table: Table, roles: dict[str, Role], kept: list[str], lines: pd.Index, notes: list[str]
+    table: Table, roles: dict[str, Role], kept: list[str], y: pd.Series, notes: list[str]
 ) -> list[str]:
     features, left_out = [], defaultdict(list)
     for name, role in roles.items():
-        reason = "" if name in kept else _reason_to_leave_out(table, name, role, lines)
+        reason = "" if name in kept else _reason_to_leave_out(table, name, role, y)
         if reason:
             left_out[reason].append(name)
             continue
@@ -147,8 +163,8 @@ def _default_features(
     return features
 
 
-def _reason_to_leave_out(table: Table, name: str, role: Role, lines: pd.Index) -> str:
-    column = table.frame[name].loc[lines]
+def _reason_to_leave_out(table: Table, name: str, role: Role, y: pd.Series) -> str:
+    column = table.frame[name].loc[y.index]
     if role is Role.IDENTIFIER:
         return "an identifier, not a feature" + (f" ({option('keep')} uses it)" if is_numeric_dtype(column) else "")
     if column.isna().all():
@@ -158,28 +174,63 @@ def _reason_to_leave_out(table: Table, name: str, role: Role, lines: pd.Index) -
     if names_a_date(table.headers[name]) and (not is_numeric_dtype(column) or column.min() > FIRST_DATE):
         return "a date"
     if name in table.damaged:
-        raise ValueError(f"{table.damaged[name]} To leave the column out, give {option('ignore', [name])}.")
-    if is_numeric_dtype(column):
+        as_levels = f"; to use it as a category, {option('keep', [name])}" if holds_few_codes(column) else ""
+        raise ValueError(f"{table.damaged[name]} To leave the column out, give {option('ignore', [name])}{as_levels}.")
+    if table.holds_numbers(name) and name not in table.categories:
         return ""
     if column.count() < len(column) / 2:
         return "text in only a few rows"
-    if _two_values(table, name, lines):
-        return ""
-    if name in table.codes:
-        return f"labelled codes ({option('keep')} uses them as numbers)"
-    return "text (only text with two values becomes a feature)"
+    if is_free_text(column.nunique(), column.count()):
+        return "text with too many different values to be a category"
+    if _spells_the_class(column, y):
+        return f"it spells the class ({option('keep')} uses it, if new cases will have it too)"
+    return ""
 
 
-def _two_values(table: Table, name: str, lines: pd.Index) -> list[str] | None:
-    if is_numeric_dtype(table.frame[name]) or name in table.damaged:
+def _spells_the_class(column: pd.Series, y: pd.Series) -> bool:
+    """Whether each level lies in one class, as a second name for the class or a finer one does, beyond chance."""
+    table = pd.crosstab(column, y).to_numpy()
+    shares, level_sizes = table.sum(axis=0) / table.sum(), table.sum(axis=1)
+    log_chance = logsumexp(level_sizes[:, None] * np.log(shares), axis=1).sum()
+    return bool((np.count_nonzero(table, axis=1) == 1).all() and log_chance < np.log(SPELLING_BY_CHANCE))
+
+
+def _training_values(table: Table, name: str, lines: pd.Index, is_kept: bool) -> pd.Series:
+    is_text = not table.holds_numbers(name)
+    if name in table.damaged and not (is_kept and holds_few_codes(table.frame[name])):
+        raise ValueError(table.damaged[name])
+    if is_kept and is_text and name not in table.codes:  # As a declared category it is used however many levels it has.
+        return table.typed(name).loc[lines].astype("category")
+    if (is_text or name in table.categories) and not (is_kept and name in table.codes):
+        return table.typed(name).loc[lines]
+    return feature_values(table, name, lines, None)
+
+
+def _subject_column(table: Table, identifiers: list[str], y: pd.Series, notes: list[str]) -> str | None:
+    """The coarsest identifier whose values repeat. Numbers that only start anew in each class name no subjects."""
+    sizes = {}
+    for name in identifiers:
+        values = table.frame[name].loc[y.index].dropna()
+        cases = pd.DataFrame({"value": values, "class": y[values.index]})
+        repeats_in_class = cases.duplicated().sum()
+        is_paired = names_a_subject(table.headers[name]) and values.duplicated().any()
+        if (repeats_in_class > len(values) // 20 or is_paired) and values.nunique() > y.nunique():
+            sizes[name] = values.nunique()
+    if not sizes:
         return None
-    values = table.frame[name].loc[lines].dropna().unique().tolist()
-    return values if len(values) == 2 else None
+    name = min(sizes, key=lambda name: sizes[name])
+    notes.append(
+        f"Took {quoted(name)} as the subject: it repeats, so {counted(len(y), 'row')} are replicates of "
+        f"{sizes[name]} subjects ({option('ignore', [name])} makes each row its own case)."
+    )
+    return name
 
 
-def _groups(table: Table, name: str, lines: pd.Index) -> pd.Series:
-    groups = table.frame[name].loc[lines]
-    if groups.isna().any():
-        line = groups.isna().idxmax()
-        raise ValueError(f"The grouping column {quoted(name)} is empty on line {line}. Give every row a group.")
-    return groups
+def subjects_in(table: Table, name: str, lines: pd.Index) -> pd.Series:
+    """Each row's subject. A row that names none is its own, called after its line."""
+    subjects = table.frame[name].reindex(lines)
+    if subjects.isna().any():
+        subjects = (
+            subjects.map(as_text, na_action="ignore").astype(object).fillna(lines.to_series().map("line {}".format))
+        )
+    return subjects

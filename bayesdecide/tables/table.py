@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 
 from bayesdecide.messages import option
 
@@ -49,6 +51,10 @@ class Table:
         For each column of numbers with unreadable cells, a sentence that names them. It is kept as text.
     codes : dict
         The numbers behind each column that is shown by its SPSS value labels.
+    limited : set
+        The columns of numbers that also hold limits, as text such as "<0.5".
+    categories : dict
+        The columns that the file declares to be categories, each with its levels if they are ordered.
     empty_lines : list of int
         Lines of empty cells between the rows.
     """
@@ -58,7 +64,22 @@ class Table:
     notes: list[str] = field(default_factory=list)
     damaged: dict[str, str] = field(default_factory=dict)
     codes: dict[str, pd.Series] = field(default_factory=dict)
+    limited: set[str] = field(default_factory=set)
+    categories: dict[str, list[Any] | None] = field(default_factory=dict)
     empty_lines: list[int] = field(default_factory=list)
+
+    def holds_numbers(self, name: str) -> bool:
+        return is_numeric_dtype(self.frame[name]) or name in self.limited
+
+    def typed(self, name: str) -> pd.Series:
+        """A column, as a pandas category if the file declares it one."""
+        column = self.frame[name]
+        if name not in self.categories:
+            return column
+        order = self.categories[name]
+        if order is None or not column.dropna().isin(order).all():
+            return column.astype("category")
+        return column.astype(pd.CategoricalDtype(order, ordered=True))
 
     @property
     def has_header(self) -> bool:

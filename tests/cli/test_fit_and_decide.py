@@ -148,7 +148,7 @@ def test_bad_input_gets_one_message_and_changes_no_file(run, command, message):
 
 
 def test_an_interrupted_fit_leaves_the_earlier_model(run, monkeypatch):
-    def interrupt(*arguments):
+    def interrupt(*arguments, **options):
         raise KeyboardInterrupt
 
     run(FIT)

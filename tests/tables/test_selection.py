@@ -94,8 +94,7 @@ def test_two_valued_text_is_coded_alike_for_new_cases(table):
     assert training.X["sex"].tolist() == ["m", "f", "f", "f"] * 10
     levels = {"sex": ["f", "m"]}
     assert prepare_cases(table("X,Sex\n0.5,M\n"), training.recipe, levels=levels).X.iloc[0].tolist() == ["m", 0.5]
-    with pytest.raises(ValueError, match="holds 'w' on line 2, but the model knows only 'f', 'm'"):
-        prepare_cases(table("x,sex\n0.5,w\n"), training.recipe, levels=levels)
+    assert prepare_cases(table("x,sex\n0.5,w\n"), training.recipe, levels=levels).X["sex"].tolist() == ["w"]
 
 
 def test_damage_stops_only_a_column_that_is_used(table):
@@ -123,7 +122,6 @@ def test_rows_and_columns_left_out_are_counted(table):
     for part in [
         "no class in 'class': line 3",
         "1 row of class 'c'",
-        "'site': text",
         "no measurement: line 4",
     ]:
         assert part in notes

@@ -122,13 +122,22 @@ def test_another_column_settles_the_decimal_mark(saved):
     assert read_table(saved('n,x\n"1,234",0.5\n980,1.25\n'))["n"].tolist() == [1234, 980]
 
 
-@pytest.mark.parametrize("cell", ["about 2", "<0.5", "14.6 9", "1.2.3", "12%"])
+@pytest.mark.parametrize("cell", ["about 2", "<LOD", "14.6 9", "1.2.3", "12%"])
 @pytest.mark.parametrize("rows_before", [0, 300])
 def test_a_damaged_cell_is_named_and_nothing_is_lost(saved, cell, rows_before):
     path = saved("x,y,class\n" + "1.5,2,a\n" * rows_before + f"{cell},3,a\n2.5,4,b\n3.5,5,a\n")
     with pytest.warns(DataWarning, match=f"'x' holds .* on line {rows_before + 2}"):
         assert read_table(path)["x"].tolist()[-3:] == [cell, "2.5", "3.5"]
     np.testing.assert_array_equal(read_table(path, missing=cell)["x"][-3:], [np.nan, 2.5, 3.5])
+
+
+@pytest.mark.parametrize("rows_before", [0, 300])
+@pytest.mark.parametrize(("separator", "mark"), [(",", "."), (";", ",")])
+def test_limits_are_read_as_limits(saved, rows_before, separator, mark):
+    text = "x;class\n" + "1.5;a\n" * rows_before + "<0.5;a\n≤ 0.25;b\n2.5;b\n>=100;a\nNA;b\n"
+    cells = read_table(saved(text.replace(";", separator).replace(".", mark)))["x"].tolist()
+    assert cells[-5:-1] == ["<0.5", "<0.25", 2.5, ">100.0"]
+    assert np.isnan(cells[-1])
 
 
 @pytest.mark.parametrize("line", ["1,5,2.5,3.5", "1,2.5"])
