@@ -9,15 +9,19 @@ from bayesdecide.messages import counted
 
 # With more different rows than this, counting copies as rows costs little, and comparing all pairs costs much.
 MOST_ROWS = 1000
-# Of the pairs taken for copies, chance should explain at most this share.
-CHANCE_SHARE = 0.05
+# Pairs are linked as far out as they outnumber chance by this much. The checks on the sets then do the rest.
+CHANCE_SHARE = 0.8
+# A pair that chance brings about more often than this is never linked.
+MOST_CHANCE = 0.15
+# One pair is convincing on its own if chance would bring it about this seldom in a table.
+BY_CHANCE = 0.05
 # The squared distances within a set of copies stay below this share of that to the next row out.
 APART = 0.8
 # A quarter of sorted normal values usually span this many standard deviations.
 QUARTER_SPAN = 0.72
 # Real classes have a few crowded spots. So near-copies count only where they add this share of the rows, as
 # replicates of most subjects do.
-SURPLUS_OF_A_DESIGN = 0.4
+SURPLUS_OF_A_DESIGN = 0.45
 # Rows within this squared distance, per standardised column, count from a smaller share. Below that share, as
 # with one row entered twice, they mislead nobody.
 ALL_BUT_EQUAL, SURPLUS_OF_COPIES = 0.02, 0.08
@@ -38,7 +42,7 @@ def find_copies(rows: Dataset) -> Array | None:
     chances, distances = _closeness(rows.values[firsts], classes)
     n_pairs = np.triu(np.outer(sizes, sizes), 1) + np.diag(sizes * (sizes - 1) / 2)
     all_pairs = sum(n_pairs[np.ix_(members, members)].sum() for members in classes)
-    first, second = ((n_pairs > 0) & (chances < CHANCE_SHARE)).nonzero()
+    first, second = ((n_pairs > 0) & (chances < MOST_CHANCE)).nonzero()
     order = chances[first, second].argsort(kind="stable")
     first, second = first[order], second[order]
     is_rare = chances[first, second] * all_pairs <= CHANCE_SHARE * n_pairs[first, second].cumsum()
@@ -46,8 +50,8 @@ def find_copies(rows: Dataset) -> Array | None:
         return None
     n_links = np.flatnonzero(is_rare)[-1] + 1
     first, second = first[:n_links], second[:n_links]
-    is_plain = (distances[first, second] < ALL_BUT_EQUAL) & (chances[first, second] * all_pairs < CHANCE_SHARE)
-    for links, least_surplus in [(slice(None), SURPLUS_OF_A_DESIGN), (is_plain, SURPLUS_OF_COPIES)]:
+    is_plain = (distances[first, second] < ALL_BUT_EQUAL) & (chances[first, second] * all_pairs < BY_CHANCE)
+    for links, least_surplus in [(np.ones(n_links, dtype=bool), SURPLUS_OF_A_DESIGN), (is_plain, SURPLUS_OF_COPIES)]:
         numbers = _clusters(first[links], second[links], distances)
         if sizes[numbers >= 0].sum() - len(np.unique(numbers[numbers >= 0])) >= least_surplus * sizes.sum():
             return numbers[which]

@@ -15,6 +15,8 @@ FALSE_ALARMS, LEAST_BENT_SCORE = 0.02, 4.5
 MOST_IN_A_COLUMN = 3
 # With fewer different values, a column is a count or a grade, whose rare values are real.
 FEWEST_VALUES = 6
+# Even there, no real value lies this many times the range of the others away.
+ABSURD_RANGES = 50
 # A class's own spread is steadied by this many rows' worth of the pooled one.
 POOLED_ROWS = 3
 # The spread of a large table is judged from about this many rows.
@@ -84,7 +86,7 @@ def _wild_on_side(column: Dataset, side: int, n_columns: int) -> list[int]:
         i, is_rest = furthest[count - 1], np.ones(len(column), dtype=bool)
         is_rest[furthest[:count]] = False
         cell, k, stated, codes = column.values[i], column.codes[i], column.stated[is_rest], column.codes[is_rest]
-        if not side * _score(cell, k, stated, codes) > LEAST_SCORE or not _is_continuous(stated, codes == k):
+        if not side * _score(cell, k, stated, codes) > LEAST_SCORE or not _can_judge(cell, stated, codes == k):
             continue
         rest = column.take(is_rest)
         logarithm = best_logarithm(
@@ -98,10 +100,13 @@ def _wild_on_side(column: Dataset, side: int, n_columns: int) -> list[int]:
     return []
 
 
-def _is_continuous(rest: Array, is_own_class: Array) -> bool:
-    """Beside a count, a grade or a pile of zeros, a rare large value is real."""
-    ties, own_ties = (np.unique(values, return_counts=True)[1] for values in (rest, rest[is_own_class]))
-    return len(ties) >= FEWEST_VALUES and 2 * own_ties.max() <= max(int(own_ties.sum()), 4)
+def _can_judge(cell: Array, rest: Array, is_own_class: Array) -> bool:
+    """Beside a count, a grade or a pile of zeros, a rare large value is real, unless it is absurdly large."""
+    values, own = np.unique(rest), rest[is_own_class]
+    if len(values) > 2 and np.abs(cell - values).min() > ABSURD_RANGES * np.ptp(values):
+        return True
+    largest_pile = max(int(np.count_nonzero(own == end)) for end in values[[0, -1]])
+    return len(values) >= FEWEST_VALUES and 2 * largest_pile <= max(len(own), 4)
 
 
 def _score(cell: Array, k: int, rest: Array, codes: Array) -> float:

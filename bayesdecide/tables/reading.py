@@ -53,8 +53,9 @@ def read_table(
     Returns
     -------
     DataFrame
-        All columns, identifiers included. Limits stay as text such as "<0.5" among the numbers, and numbers that the
-        file declares to be codes, or levels that it orders, are a pandas category. ``attrs["notes"]`` lists what was skipped, merged or assumed.
+        All columns, identifiers included. Limits stay as text such as "<0.5" among the numbers. Codes and ordered
+        levels that the file declares are pandas categories. ``attrs["notes"]`` lists what was skipped, merged or
+        assumed.
 
     Raises
     ------
