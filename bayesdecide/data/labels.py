@@ -71,7 +71,7 @@ class Labels:
         if not len(typed):
             raise TooLittleDataError("No rows have both a label and a measurement, so there is nothing to learn from.")
         known, places = typed.tolist(), np.full(len(found) + 1, NOT_USED, dtype=np.int32)
-        places[present] = [class_position(label, known, remedy) for label in plain_labels(found[present])]
+        places[present] = [class_position(label, known, remedy) for label in found[present].tolist()]
         groups = None if groups is None else read_groups(groups, index, usable)[0]
         return cls(typed, places.take(codes), weights, groups, index, len(codes) - n_labelled, n_empty)
 

@@ -149,14 +149,12 @@ class Schema:
 
     def having_seen(self, cells: Cells) -> Schema:
         """With `few_values` brought up to date by these training cells."""
-        values, few = cells.values[:, : len(self.features)], {}
-        if self.few_values is None:
-            head = values[:FIRST_ROWS]
-            has_third = (head > np.fmin.reduce(head, initial=np.inf)) & (head < np.fmax.reduce(head, initial=-np.inf))
-            earlier = {
-                j: () for j in np.flatnonzero(~has_third.any(axis=0)).tolist() if self.owners[j] not in self.categories
-            }
-        for j, known in (earlier if self.few_values is None else self.few_values).items():
+        values, earlier, few = cells.values[:, : len(self.features)], self.few_values, {}
+        if earlier is None:
+            head = np.sort(values[:FIRST_ROWS], axis=0)
+            undecided = np.flatnonzero((head[1:] > head[:-1]).sum(axis=0) < 2).tolist()
+            earlier = {j: () for j in undecided if self.owners[j] not in self.categories}
+        for j, known in earlier.items():
             found = np.union1d(known, pd.unique(values[:, j]))
             if len(found := found[~np.isnan(found)]) <= 2 and (cells.sides is None or not cells.sides[:, j].any()):
                 few[j] = found.tolist()

@@ -342,7 +342,7 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
         if schema.categories and len(labels.rows) < len(cells):  # A level of unused rows alone was never seen.
             schema = Schema.learn(table.iloc[labels.rows], *options)
             cells = schema.encode(table, [])
-        if len(labels.classes) < 2:
+        if len(labels.typed_classes) < 2:
             raise TooLittleDataError(
                 f"The rows are of one class only ({listed(labels.classes)}); telling classes apart takes at least two."
             )

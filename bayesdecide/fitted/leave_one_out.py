@@ -24,9 +24,10 @@ def left_out_probabilities(model: Model, intake: Intake, cells: Cells, prevalenc
     """
     _check_same_rows(model, intake)
     units, log_prevalence = intake.units.with_rows(model.screening.apply), log_or_minus_inf(prevalence)
-    unit_of = np.arange(len(cells)) if units.unit_of is None else units.unit_of
     scores, needs_refit = _downdated(model.posterior, units.means, log_prevalence)
-    scores, needs_refit = scores[:, unit_of], needs_refit[unit_of]
+    unit_of = np.arange(len(cells))
+    if units.unit_of is not None:
+        unit_of, scores, needs_refit = units.unit_of, scores[:, units.unit_of], needs_refit[units.unit_of]
     needs_refit[intake.wild_rows] = True
     held_together = np.arange(len(cells))
     if intake.subjects is not None:

@@ -20,7 +20,7 @@ from bayesdecide.preparation.evidence import Evidence, View
 from bayesdecide.preparation.summary import Summary
 from bayesdecide.preparation.transform import PowerTransform, transformed_rows
 from bayesdecide.preparation.units import Units
-from bayesdecide.preparation.wild import wild_cells
+from bayesdecide.preparation.wild import may_hold_wild_cells, wild_cells
 
 MOST_CELLS_NAMED = 10
 
@@ -58,11 +58,13 @@ class Intake:
         rows = Dataset.of(cells, labels.codes, len(labels.typed_classes), labels.weights)
         rows = rows if labels.codes.min(initial=0) >= 0 else rows.take(labels.rows)
         schema, notes = schema.having_seen(rows), list[str]()
-        n_features, counts = len(schema.features), rows.counts
-
-        is_measurement = np.zeros(rows.values.shape[1], dtype=bool)
-        is_measurement[:n_features] = schema.kinds == ColumnKind.MEASUREMENT
-        if wild := wild_cells(rows, is_measurement):
+        n_features, summary, as_given = len(schema.features), Summary.of(rows), rows
+        wild = []
+        if may_hold_wild_cells(rows, summary.complete):
+            is_measurement = np.zeros(rows.values.shape[1], dtype=bool)
+            is_measurement[:n_features] = schema.kinds == ColumnKind.MEASUREMENT
+            wild = wild_cells(rows, is_measurement)
+        if wild:
             notes.append(_wild_note(wild, rows, schema, labels, habits))
         if wild and habits.is_robust:
             stated = rows.stated.copy()
@@ -73,7 +75,7 @@ class Intake:
         if subjects is None and habits.finds_copies and (subjects := find_copies(rows)) is not None:
             notes.append(copies_note(subjects, rows.frequencies) + " Each set counts as one case.")
         units = Units.of(rows, subjects) if subjects is not None and habits.averages_subjects else Units(rows)
-        counts = counts if labels.groups is None else units.means.counts
+        counts = summary.counts if labels.groups is None else units.means.counts
         if wild and habits.is_robust:  # A row may have been wild throughout.
             is_empty = np.isnan(units.means.stated).all(axis=1)
             units = replace(units, means=replace(units.means, weights=np.where(is_empty, 0, units.means.frequencies)))
@@ -87,7 +89,7 @@ class Intake:
         evidence = Evidence(
             schema,
             labels.typed_classes,
-            Summary.of(units.means),
+            summary if units.means is as_given else Summary.of(units.means),
             counts,
             labels.n_unlabelled,
             labels.n_empty,

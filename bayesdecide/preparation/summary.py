@@ -24,8 +24,7 @@ class Summary:
 
     @classmethod
     def of(cls, rows: Dataset) -> Summary:
-        holed = rows.take(slice(0, 0))
-        holed = Dataset(holed.values.copy(), holed.codes.copy(), rows.n_classes)  # Views would pin all rows.
+        holed = Dataset(rows.values[:0].copy(), rows.codes[:0].copy(), rows.n_classes)  # Views would pin all rows.
         if not rows.is_complete and (has_hole := np.isnan(rows.values).any(axis=1)).any():
             rows, holed = rows.take(~has_hole), rows.take(has_hole & (rows.frequencies > 0))
         return cls(rows.moments(), holed, _count_distinct(rows.values, rows.values.shape[1] + rows.n_classes))

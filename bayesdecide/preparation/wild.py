@@ -1,5 +1,6 @@
 """Find the training cells that are typos rather than the end of a long tail."""
 
+from bayesdecide.data.moments import Moments
 import numpy as np
 from scipy.special import stdtrit
 
@@ -21,6 +22,22 @@ ABSURD_RANGES = 50
 POOLED_ROWS = 3
 # The spread of a large table is judged from about this many rows.
 ENOUGH_ROWS = 1000
+# The quick looks err on the side of suspicion by this factor.
+MARGIN = 0.8
+
+
+def may_hold_wild_cells(rows: Dataset, moments: Moments) -> bool:
+    """A glance that clears most complete tables. `moments` are theirs, so wild cells would inflate the spread."""
+    n = len(rows)
+    if not rows.is_complete or rows.weights is not None:
+        return True
+    if n <= ENOUGH_ROWS:
+        furthest = np.abs(rows.values - moments.means[rows.codes]).max(axis=0)
+    else:
+        furthest = _furthest_outside(rows.values, moments.means)
+    stacked = np.concatenate(moments.factors)
+    least = (MARGIN * LEAST_SCORE) ** 2
+    return bool((furthest**2 * (n + MOST_IN_A_COLUMN * least) > least * np.einsum("ij,ij->j", stacked, stacked)).any())
 
 
 def wild_cells(rows: Dataset, is_measurement: Array) -> list[tuple[int, int]]:
@@ -49,11 +66,10 @@ def _has_suspect(rows: Dataset) -> Array:
     if len(some) == len(rows):
         furthest = np.fmax.reduce(offsets)
     else:
-        highest, lowest = _column_extremes(rows.values)
-        furthest = np.fmax(highest - np.fmax.reduce(centres), np.fmin.reduce(centres) - lowest)
+        furthest = _furthest_outside(rows.values, centres)
     # Four fifths of normal values lie within 1.28 standard deviations.
     spread = offsets[np.maximum(n_known * 4 // 5 - 1, 0), np.arange(offsets.shape[1])] / 1.28
-    return furthest > 0.8 * LEAST_SCORE * spread
+    return furthest > MARGIN * LEAST_SCORE * spread
 
 
 def _class_medians(values: Array, codes: Array, n_classes: int) -> Array:
@@ -65,17 +81,16 @@ def _class_medians(values: Array, codes: Array, n_classes: int) -> Array:
     return medians
 
 
-def _column_extremes(values: Array) -> tuple[Array, Array]:
-    """NumPy is slow down a narrow array, so many rows are first laid side by side."""
-    whole = len(values) - len(values) % 256 if values.flags.c_contiguous else 0
-    wide, rest = values[:whole].reshape(-1, 256 * values.shape[1]), values[whole:]
+def _furthest_outside(values: Array, centres: Array) -> Array:
+    """How far each column reaches past its classes' centres. NumPy is slow down a narrow array, so it is widened."""
+    side_by_side = max(512 // values.shape[1], 1) if values.flags.c_contiguous else 1
+    whole = len(values) - len(values) % side_by_side
+    wide = values[:whole].reshape(-1, side_by_side * values.shape[1])
     highest, lowest = (
-        extreme.reduce(
-            np.vstack([extreme.reduce(wide, initial=np.nan).reshape(256, -1), extreme.reduce(rest, initial=np.nan)])
-        )
+        extreme.reduce(np.concatenate([extreme.reduce(wide).reshape(side_by_side, -1), values[whole:]]))
         for extreme in (np.fmax, np.fmin)
     )
-    return highest, lowest
+    return np.fmax(highest - np.fmax.reduce(centres), np.fmin.reduce(centres) - lowest)
 
 
 def _wild_on_side(column: Dataset, side: int, n_columns: int) -> list[int]:
