@@ -43,7 +43,7 @@ def truncated(mean: Array, covariance: Array, limits: Array, sides: Array) -> Tr
             levels[:, j] = log_ndtr(score) - (np.log(kept) + spread * kept) / 2
 
             more_precision, more_slope = precision - precisions[:, j], slope - slopes[:, j]
-            growth = 1 + more_precision * column[:, j]
+            growth = np.maximum(1 + more_precision * column[:, j], 1e-12)  # Rounding, where a class is flat.
             shift += column * ((more_slope - more_precision * shift[:, j]) / growth)[:, None]
             covariance -= (more_precision / growth)[:, None, None] * outer(column)
             log_det += np.log(growth)

@@ -60,7 +60,7 @@ def replicates(make: Maker, seeds: int) -> pd.DataFrame:
 def limits(make: Maker, seeds: int) -> pd.DataFrame:
     """P(class given a cell past its limit), less the exact value. Logs are normal with sd 1, and one sd apart."""
     records = []
-    for per_class, p, share, side, seed in product((40, 500), (1, 3), (0.2, 0.4, 0.6), "<>", range(seeds)):
+    for per_class, p, share, side, seed in product((40, 100, 500), (1, 3), (0.2, 0.4, 0.6), "<>", range(seeds)):
         rng, y = np.random.default_rng([per_class, p, seed]), np.arange(2 * per_class) % 2
         logs = rng.multivariate_normal(np.zeros(p), 0.5 * np.eye(p) + 0.5, len(y)) + y[:, None]
         sign = 1 if side == "<" else -1
@@ -99,7 +99,7 @@ def wild(make: Maker, seeds: int) -> pd.DataFrame:
                 model = make().fit(typed, members)
                 record = {"table": name, "rows per class": per_class, "factor": factor, "clean": clean}
                 record["mistyped"] = log_loss(model.predict_proba(X[test]), y[test])
-                records.append(record | {"named": any("Wild" in note for note in model.notes_)})
+                records.append(record | {"named": any("wild" in note for note in model.notes_)})
     means = pd.DataFrame(records).groupby(["table", "factor", "rows per class"]).mean()
     ratios, named = (means["mistyped"] / means["clean"]).unstack(), means["named"].unstack()
     return ratios.add_suffix(" rows").join(named.add_prefix("named at "))

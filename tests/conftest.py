@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import settings
@@ -37,3 +38,31 @@ def iris():
     data = load_iris()
     columns = ["sepal_length", "sepal_width", "petal_length", "petal_width"]
     return pd.DataFrame(data.data, columns=columns), pd.Series(data.target_names[data.target], name="species")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--other-seeds", type=int, default=0, help="run each test this often, with other random draws")
+
+
+def pytest_generate_tests(metafunc):
+    if count := metafunc.config.getoption("--other-seeds"):
+        metafunc.fixturenames.append("other_seed")
+        metafunc.parametrize("other_seed", range(1, count + 1), indirect=True)
+
+
+@pytest.fixture
+def other_seed(request, monkeypatch):
+    """A seed does not fix the sampler's draws across machines, so no test may rely on its luck."""
+    from bayesdecide.inference.lkj import sampler
+    from bayesdecide.predictive import mixture
+
+    sample, replicator = sampler.run_nutpie, mixture.Replicator
+
+    def run_nutpie(model, report, seed, **options):
+        return sample(model, report, seed=seed + 1000 * request.param, **options)
+
+    def other_replicator(draws, size, rng):
+        return replicator(draws, size, np.random.default_rng([request.param, rng.integers(2**63)]))
+
+    monkeypatch.setattr(sampler, "run_nutpie", run_nutpie)
+    monkeypatch.setattr(mixture, "Replicator", other_replicator)

@@ -86,7 +86,8 @@ def classify(column: pd.Series, contrasts: bool, all_declared: bool) -> Category
         n_plain = len(found) - len(words) - np.count_nonzero(sides)
         # Numbers with a few words among them are damaged measurements, which `measurements` refuses.
         is_damaged = n_plain > len(words) and not holds_few_codes(column)
-        if not words or is_damaged or not all(isinstance(word, str) for word in words):
+        are_numbers = not words and (n_plain > 0 or len(found) < 2)  # "<50" and ">50" alone are two levels.
+        if are_numbers or is_damaged or not all(isinstance(word, str) for word in words):
             return None
     if names_an_id(str(column.name)):
         return "an identifier. If its rows are replicates, pass it as groups"

@@ -65,7 +65,7 @@ class Intake:
             is_measurement[:n_features] = schema.kinds == ColumnKind.MEASUREMENT
             wild = wild_cells(rows, is_measurement)
         if wild:
-            notes.append(_wild_note(wild, rows, schema, labels, habits))
+            notes.append(_wild_note(wild, schema, labels, habits))
         if wild and habits.is_robust:
             stated = rows.stated.copy()
             stated[tuple(np.transpose(wild))] = np.nan
@@ -109,13 +109,13 @@ class Intake:
         return replace(self.evidence, transform=transform, views=views, within=within)
 
 
-def _wild_note(wild: list[tuple[int, int]], rows: Dataset, schema: Schema, labels: Labels, habits: Habits) -> str:
+def _wild_note(wild: list[tuple[int, int]], schema: Schema, labels: Labels, habits: Habits) -> str:
+    """Without the values, since notes are saved with the model."""
     shown = wild[:MOST_CELLS_NAMED]
     names = plain_labels(labels.index[labels.rows[[i for i, _ in shown]]])
     cells = [
-        f"{rows.values[i, j]:.6g} in row {quoted(name)}, column {quoted(schema.features[j])}"
-        for (i, j), name in zip(shown, names, strict=True)
+        f"row {quoted(name)}, column {quoted(schema.features[j])}" for (_, j), name in zip(shown, names, strict=True)
     ]
     more = f"; and {len(wild) - len(shown)} more" if len(wild) > len(shown) else ""
     fate = "Such a cell counts as missing" if habits.is_robust else "Such a cell is used, and can ruin this fit"
-    return f"Wild beside the rest of its class: {'; '.join(cells)}{more}. {fate}; check it for a typo."
+    return f"A wild value, far from the rest of its class, stands in {'; '.join(cells)}{more}. {fate}; check it for a typo."

@@ -1,11 +1,11 @@
 """Find the training cells that are typos rather than the end of a long tail."""
 
-from bayesdecide.data.moments import Moments
 import numpy as np
 from scipy.special import stdtrit
 
 from bayesdecide.arrays import Array, equal_groups
 from bayesdecide.data.dataset import Dataset
+from bayesdecide.data.moments import Moments
 from bayesdecide.preparation.logarithms import best_logarithm
 
 # A wild cell lies at least this many standard deviations from the rest of its class, as measured...

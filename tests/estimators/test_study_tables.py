@@ -112,6 +112,11 @@ def test_numerals_among_words_are_levels():
     assert "cylinders=rotary" in ConjugateDiscriminant().fit(engines, y).features_
 
 
+def test_limits_alone_are_levels():
+    X, y = pd.DataFrame({"age": ["<50", ">50", "<50"] * 10}), np.arange(30) % 2
+    assert PluginDiscriminant().fit(X, y).schema_.categories[0].levels == ("<50", ">50")
+
+
 def test_identifiers_and_free_text_are_no_features(iris, make):
     X, y = iris
     wider = X.assign(remark=[f"seen on day {i}" for i in range(150)], plant_id=[f"P{i // 10}" for i in range(150)])
@@ -309,7 +314,7 @@ def test_a_wild_cell_is_named_and_moves_only_the_classical_fit(make, factor, cop
 def test_a_wild_cell_is_found_in_a_large_table():
     X, y, _ = replicates(30_000, 1, 3, 1, 0)
     X[20_001, 2] = 500
-    with pytest.warns(DataWarning, match="500 in row 20001, column 'x2'"):
+    with pytest.warns(DataWarning, match="row 20001, column 'x2'"):
         PluginDiscriminant().fit(X, y)
 
 
@@ -319,7 +324,7 @@ def test_a_long_tail_is_seldom_taken_for_a_typo(n, law):
     rng, y = np.random.default_rng(0), np.arange(n) % 2
     with warnings.catch_warnings(action="ignore"):
         notes = [PluginDiscriminant().fit(getattr(rng, law)(size=(n, 4)), y).notes_ for _ in range(100)]
-    assert sum("Wild" in " ".join(each) for each in notes) <= 8
+    assert sum("wild" in " ".join(each) for each in notes) <= 8
 
 
 # Covariates
