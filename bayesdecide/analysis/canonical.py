@@ -29,8 +29,9 @@ class Canonical:
     centre: Array
 
     @classmethod
-    def of(cls, moments: Moments) -> Canonical:
-        """A singular within-class scatter gains one row's worth of each feature's variance."""
+    def of(cls, all_moments: Moments, free: Array) -> Canonical:
+        """Of the `free` features. A singular within-class scatter gains one row's worth of each one's variance."""
+        moments = all_moments.select(free)
         scale = standard_scale(moments)
         standard = moments.rescaled(moments.grand_mean, scale)
         _, lengths, basis = np.linalg.svd(compact(np.concatenate(standard.factors)), full_matrices=False)
@@ -44,7 +45,9 @@ class Canonical:
         size = min(moments.n_classes - 1, moments.n_features)
         scalings = whiten(directions[:size]).T * np.sqrt(max(moments.counts.sum() - moments.n_classes, 1))
         scalings *= np.where(standard.means[0] @ scalings > 0, -1, 1)  # The first class scores low.
-        return cls(spreads[:size] ** 2, scalings / scale[:, None], moments.grand_mean)
+        all_scalings = np.zeros((all_moments.n_features, size))
+        all_scalings[free] = scalings / scale[:, None]
+        return cls(spreads[:size] ** 2, all_scalings, all_moments.grand_mean)
 
     def scores(self, values: Array, moments: Moments) -> Array:
         """A row with holes gets the scores that its observed cells predict."""

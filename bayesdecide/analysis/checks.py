@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayesdecide.arrays import Array
+from bayesdecide.data.categories import ColumnKind
 from bayesdecide.data.labels import Labels, class_position, plain_labels
 from bayesdecide.inference.populations import Populations
 from bayesdecide.options import check_count
@@ -56,7 +57,7 @@ def predictive_check(model: Any, X: Any, y: Any, *, replicates: int = 999, rando
     Each class's complete rows are set beside normal samples of the same size, each from one draw of the
     parameters (on the plug-in path, from the estimates). The statistics are the mean squared `skewness`
     and mean `kurtosis` of the features, and the squared distance of the furthest `outlier`.
-    Classes with fewer than 5 complete rows are left out, and larger ones are thinned to 500.
+    Flags and categories are left out. Classes with fewer than 5 complete rows are too, and larger ones are thinned to 500.
 
     Returns
     -------
@@ -71,11 +72,11 @@ def predictive_check(model: Any, X: Any, y: Any, *, replicates: int = 999, rando
     normal = [replace(each, tail_dof=np.full(len(each.means), np.inf), transform=None) for each in drawn]
     is_normal = all(each.transform is None and np.isinf(each.tail_dof).all() for each in drawn)
     labels, rows = Labels.of_table(X, y, classes=model.classes_), model.used_values(X)
-    records = []
+    records, is_measured = [], model.model_.kinds == ColumnKind.MEASUREMENT
     for k, label in enumerate(labels.classes):
         members = rng.permutation(np.flatnonzero((labels.codes == k) & ~np.isnan(rows).any(axis=1)))
         sample = rows[members[:_MOST_ROWS_TO_CHECK]]
-        if len(sample) < _FEWEST_ROWS_TO_CHECK or not (varies := np.ptp(sample, axis=0) > 0).any():
+        if len(sample) < _FEWEST_ROWS_TO_CHECK or not (varies := is_measured & (np.ptp(sample, axis=0) > 0)).any():
             continue
         observed = _statistics(sample[:, varies])
         plain = _simulate(normal, k, len(sample), varies, replicates, rng)
@@ -84,7 +85,9 @@ def predictive_check(model: Any, X: Any, y: Any, *, replicates: int = 999, rando
         columns = zip(_STATISTICS, observed, np.median(plain, axis=0), *p_values, strict=True)
         records += [(label, *row) for row in columns]
     if not records:
-        raise ValueError(f"No class has the {_FEWEST_ROWS_TO_CHECK} complete rows that the check needs.")
+        raise ValueError(
+            f"No class has the {_FEWEST_ROWS_TO_CHECK} complete rows of measurements that the check needs."
+        )
     table = pd.DataFrame(records, columns=["class", "statistic", "observed", "expected", "p_value", "p_model"])
     table.insert(5, "p_adjusted", holm(table["p_value"].to_numpy()))
     return table.set_index(["class", "statistic"])

@@ -26,9 +26,10 @@ def mahalanobis_distances(model: Any, X: Any = None, *, squared: bool = False) -
     They use the pooled covariance with the unbiased divisor. A row with missing values is measured on
     the features that it has.
     """
-    moments, classes = model.moments_, pd.Index(model.classes_, name="class")
+    free = model.model_.free_features
+    moments, classes = model.moments_.select(free), pd.Index(model.classes_, name="class")
     root = _within_root(moments) / np.sqrt(moments.counts.sum() - moments.n_classes)
-    rows = moments.means if X is None else model.used_values(X)
+    rows = moments.means if X is None else model.used_values(X)[:, free]
     squares = np.full((len(rows), len(classes)), np.nan)
     for members, seen in patterns(rows):
         if seen.any():
@@ -117,7 +118,7 @@ def feature_importance(model: Any) -> pd.DataFrame:
         "f_to_remove": f_to_remove,
         "p_to_remove": fdtrc(df_between, df_left, f_to_remove),
     }
-    frame = pd.DataFrame(table, index=pd.Index(model.features_, name="feature"))
+    frame = pd.DataFrame(table, index=pd.Index(model.features_, name="feature")[model.model_.free_features])
     return frame.sort_values(["f_to_remove", "f_alone"], ascending=False)
 
 

@@ -43,7 +43,7 @@ class Category:
         one feature and every nominal level has its own, so that a prior treats all levels alike.
         """
         size = len(levels)
-        if size <= 2:
+        if size == 2:
             return cls(ColumnKind.BINARY, levels, np.arange(size, dtype=float)[:, None], ("",))
         if ranks is None:
             first = 1 if contrasts else 0
@@ -72,7 +72,7 @@ class Category:
         return np.nansum((values[:, None] - self.coding) ** 2, axis=-1).argmin(axis=1)
 
     def describe(self, name: Any) -> str:
-        if self.kind is ColumnKind.BINARY and len(self.levels) == 2:
+        if self.kind is ColumnKind.BINARY:
             return f"Coded {quoted(name)} as 0 for {quoted(self.levels[0])} and 1 for {quoted(self.levels[1])}."
         kind = "grades, in the order" if self.kind is ColumnKind.ORDINAL else "categories:"
         return f"Column {quoted(name)} holds {kind} {listed(self.levels)}."

@@ -99,8 +99,8 @@ def classify(column: pd.Series, contrasts: bool, all_declared: bool) -> Category
         ranks = sorted(map(declared.index, found)) if dtype.ordered else None
     elif is_free_text(len(found), int(np.count_nonzero(codes >= 0))):
         return "text with too many different values to be a category"
-    if not found:
-        return "empty"
+    if len(found) < 2:
+        return "constant or empty"
     levels = sorted(found, key=_sort_key) if ranks is None else [declared[rank] for rank in ranks]
     return Category.of(tuple(levels), ranks, contrasts)
 

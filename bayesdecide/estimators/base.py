@@ -183,7 +183,7 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
     def canonical_(self) -> Canonical:
         """Fisher's canonical analysis of the training rows: `eigenvalues` and `scalings`."""
         if "canonical" not in (cache := self.model_.cache):
-            cache["canonical"] = Canonical.of(self.moments_)
+            cache["canonical"] = Canonical.of(self.moments_, self.model_.free_features)
         return cache["canonical"]
 
     def summary(self) -> str:
@@ -363,7 +363,7 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
 
     @property
     def _n_features_out(self) -> int:
-        return min(len(self.classes_) - 1, len(self.features_))
+        return min(len(self.classes_) - 1, len(self.model_.free_features))
 
     def _prevalence(self, given: Any) -> Array:
         given = self.prevalence if given is None else given

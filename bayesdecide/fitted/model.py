@@ -68,11 +68,25 @@ class Model[Result: Posterior]:
         return schema.snapped(wide)
 
     @property
+    def kinds(self) -> Array:
+        """The `ColumnKind` of each feature in use."""
+        return self.evidence.schema.kinds[self.screening.kept]
+
+    @cached_property
+    def free_features(self) -> Array:
+        """The positions of the features in use, less one level of each category whose features add up to 1."""
+        schema, is_free = self.evidence.schema, np.ones(len(self.features), dtype=bool)
+        for j, category in schema.categories.items():
+            if len(category.suffixes) == len(category.levels):
+                is_free[np.flatnonzero(schema.owners[self.screening.kept] == j)[:1]] = False
+        return np.flatnonzero(is_free)
+
+    @property
     def sample_moments(self) -> Moments:
-        """The moments, for a test that needs them to be a sample's."""
+        """The moments of `free_features`, for a test that needs them to be a sample's."""
         if not self.has_sample:
             raise ValueError("This model holds draws but no moments of training rows. Fit a model to the rows.")
-        return self.moments
+        return self.moments.select(self.free_features)
 
     @property
     def is_point_estimate(self) -> bool:

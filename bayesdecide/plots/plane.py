@@ -47,8 +47,7 @@ class Plane:
         moments, classes = model.moments_, model.classes_.tolist()
         if features is None:
             # A category of many levels has no one axis, and a plug-in model codes it otherwise.
-            kinds = model.schema_.kinds[model.model_.screening.kept]
-            whole = np.flatnonzero(np.isin(kinds, [ColumnKind.MEASUREMENT, ColumnKind.BINARY])).tolist()
+            whole = np.flatnonzero(np.isin(model.model_.kinds, [ColumnKind.MEASUREMENT, ColumnKind.BINARY])).tolist()
             candidates = np.array(whole or range(moments.n_features))
             positions = candidates[_best_pair(moments.select(candidates))].tolist()
         else:

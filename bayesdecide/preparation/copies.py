@@ -11,14 +11,21 @@ from bayesdecide.messages import counted
 MOST_ROWS = 1000
 # Pairs are linked as far out as they outnumber chance by this much. The checks on the sets then do the rest.
 CHANCE_SHARE = 0.8
+# With fewer smooth columns than this, or with exact ties, chance alone makes sets that stand apart. Such pairs
+# must be this many times as unlikely.
+FEWEST_SMOOTH_COLUMNS, CAUTION = 3, 16
 # A pair that chance brings about more often than this is never linked.
 MOST_CHANCE = 0.15
-# One pair is convincing on its own if chance would bring it about this seldom in a table.
-BY_CHANCE = 0.05
+# An all but equal pair is convincing on its own if chance would bring about this few in a table.
+BY_CHANCE = 0.5
 # The squared distances within a set of copies stay below this share of that to the next row out.
 APART = 0.8
 # A quarter of sorted normal values usually span this many standard deviations.
 QUARTER_SPAN = 0.72
+# Chance repeats rows unevenly. Where this share of so many rows or more repeat equally often, they were copied.
+EQUAL_SETS, FEWEST_SETS = 0.8, 8
+# A set of near-copies that is a larger share of its class than this is a kind of case, not one case.
+LARGEST_SET = 0.25
 # Real classes have a few crowded spots. So near-copies count only where they add this share of the rows, as
 # replicates of most subjects do.
 SURPLUS_OF_A_DESIGN = 0.45
@@ -38,6 +45,9 @@ def find_copies(rows: Dataset) -> Array | None:
     firsts, which = distinct
     is_whole = bool((rows.frequencies % 1 == 0).all())
     sizes, codes = np.bincount(which, rows.frequencies if is_whole else None), rows.codes[firsts]
+    usual_size = np.median(sizes)
+    if usual_size > 1 and len(sizes) >= FEWEST_SETS and np.mean(sizes == usual_size) >= EQUAL_SETS:
+        return which
     classes = equal_groups(codes)
     chances, distances = _closeness(rows.values[firsts], classes)
     n_pairs = np.triu(np.outer(sizes, sizes), 1) + np.diag(sizes * (sizes - 1) / 2)
@@ -50,9 +60,11 @@ def find_copies(rows: Dataset) -> Array | None:
         return None
     n_links = np.flatnonzero(is_rare)[-1] + 1
     first, second = first[:n_links], second[:n_links]
+    sizes = np.where(np.isin(np.arange(len(sizes)), first[first == second]), sizes, 1)  # Other repeats are chance.
     is_plain = (distances[first, second] < ALL_BUT_EQUAL) & (chances[first, second] * all_pairs < BY_CHANCE)
-    for links, least_surplus in [(np.ones(n_links, dtype=bool), SURPLUS_OF_A_DESIGN), (is_plain, SURPLUS_OF_COPIES)]:
-        numbers = _clusters(first[links], second[links], distances)
+    as_design = _clusters(first, second, distances, LARGEST_SET), SURPLUS_OF_A_DESIGN
+    as_copies = _clusters(first[is_plain], second[is_plain], distances, 1), SURPLUS_OF_COPIES
+    for numbers, least_surplus in (as_design, as_copies):
         if sizes[numbers >= 0].sum() - len(np.unique(numbers[numbers >= 0])) >= least_surplus * sizes.sum():
             return numbers[which]
     return None
@@ -106,6 +118,7 @@ def _closeness(values: Array, classes: list[Array]) -> tuple[Array, Array]:
         squares += smooth * hidden @ smooth.T
         dof = smooth @ smooth.T
         near = np.where(dof > 0, chdtr(np.maximum(dof * independent, 1), squares / 2 * independent), 1)
+        near *= np.where((dof < FEWEST_SMOOTH_COLUMNS) | (distances[pairs] < 1e-9), CAUTION, 1)
         all_tie = _squared_distances(own[:, ~is_smooth] / sd[~is_smooth], tying) < 1e-9
         chances[pairs] = near * np.exp(
             np.where(all_tie, independent * tying * np.log(tie_share[~is_smooth]) @ tying.T, 0)
@@ -142,7 +155,7 @@ def _spacing(ordered: list[Array], sd: Array) -> tuple[Array, Array, Array]:
     return np.fmin(middles / QUARTER_SPAN, sd), step, ties / n_pairs
 
 
-def _clusters(first: Array, second: Array, distances: Array) -> Array:
+def _clusters(first: Array, second: Array, distances: Array, largest_share: float) -> Array:
     """Join the linked rows, closest first, and number the largest sets that stand apart. Other rows get -1."""
     joined, found = np.arange(len(distances)), np.full(len(distances), -1)
     for i, j in zip(first.tolist(), second.tolist(), strict=True):
@@ -152,6 +165,7 @@ def _clusters(first: Array, second: Array, distances: Array) -> Array:
             joined[joined == joined[j]] = joined[i]
             inside = joined == joined[i]
             own = distances[inside]
-            if own[:, inside].max() < APART * own[:, ~inside].min(initial=np.inf) < np.inf:
+            is_small = len(own) <= largest_share * np.isfinite(distances[i]).sum()
+            if is_small and own[:, inside].max() < APART * own[:, ~inside].min(initial=np.inf) < np.inf:
                 found[inside] = i
     return found

@@ -57,15 +57,14 @@ class Intake:
         """The slopes on the covariates are learned here, unless an `adjustment` is given."""
         rows = Dataset.of(cells, labels.codes, len(labels.typed_classes), labels.weights)
         rows = rows if labels.codes.min(initial=0) >= 0 else rows.take(labels.rows)
-        schema, notes = schema.having_seen(rows), list[str]()
+        schema = schema.having_seen(rows)
         n_features, summary, as_given = len(schema.features), Summary.of(rows), rows
         wild = []
         if may_hold_wild_cells(rows, summary.complete):
             is_measurement = np.zeros(rows.values.shape[1], dtype=bool)
             is_measurement[:n_features] = schema.kinds == ColumnKind.MEASUREMENT
             wild = wild_cells(rows, is_measurement)
-        if wild:
-            notes.append(_wild_note(wild, schema, labels, habits))
+        notes = _wild_notes(wild, schema, labels, habits) if wild else []
         if wild and habits.is_robust:
             stated = rows.stated.copy()
             stated[tuple(np.transpose(wild))] = np.nan
@@ -109,13 +108,14 @@ class Intake:
         return replace(self.evidence, transform=transform, views=views, within=within)
 
 
-def _wild_note(wild: list[tuple[int, int]], schema: Schema, labels: Labels, habits: Habits) -> str:
+def _wild_notes(wild: list[tuple[int, int]], schema: Schema, labels: Labels, habits: Habits) -> list[str]:
     """Without the values, since notes are saved with the model."""
     shown = wild[:MOST_CELLS_NAMED]
     names = plain_labels(labels.index[labels.rows[[i for i, _ in shown]]])
-    cells = [
-        f"row {quoted(name)}, column {quoted(schema.features[j])}" for (_, j), name in zip(shown, names, strict=True)
+    fate = "It counts as missing" if habits.is_robust else "It is used, and can ruin this fit"
+    notes = [
+        f"The value in row {quoted(name)}, column {quoted(schema.features[j])} is wild for its class. {fate}; "
+        "check it for a typo."
+        for (_, j), name in zip(shown, names, strict=True)
     ]
-    more = f"; and {len(wild) - len(shown)} more" if len(wild) > len(shown) else ""
-    fate = "Such a cell counts as missing" if habits.is_robust else "Such a cell is used, and can ruin this fit"
-    return f"A wild value, far from the rest of its class, stands in {'; '.join(cells)}{more}. {fate}; check it for a typo."
+    return notes if len(wild) == len(shown) else [*notes, f"In all, {len(wild)} values are wild."]

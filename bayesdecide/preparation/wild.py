@@ -63,10 +63,7 @@ def _has_suspect(rows: Dataset) -> Array:
     centres = _class_medians(some.stated, some.codes, rows.n_classes)
     offsets = np.sort(np.abs(some.stated - centres[some.codes]), axis=0)
     n_known = len(some) - np.isnan(offsets).sum(axis=0)
-    if len(some) == len(rows):
-        furthest = np.fmax.reduce(offsets)
-    else:
-        furthest = _furthest_outside(rows.values, centres)
+    furthest = np.fmax.reduce(offsets) if len(some) == len(rows) else _furthest_outside(rows.values, centres)
     # Four fifths of normal values lie within 1.28 standard deviations.
     spread = offsets[np.maximum(n_known * 4 // 5 - 1, 0), np.arange(offsets.shape[1])] / 1.28
     return furthest > MARGIN * LEAST_SCORE * spread
@@ -108,7 +105,7 @@ def _wild_on_side(column: Dataset, side: int, n_columns: int) -> list[int]:
             rest.take(slice(None, None, len(rest) // ENOUGH_ROWS + 1)), (side,), trusts_zero=True
         )
         needed = -stdtrit(max(len(rest) - column.n_classes, 1), FALSE_ALARMS / len(column) / n_columns)
-        if side * _score(logarithm.apply(cell[None])[0], k, logarithm.apply(stated), codes) > max(
+        if side * _score(logarithm.apply(cell[None])[0], k, logarithm.apply(stated), codes, at_least_pooled=True) > max(
             needed, LEAST_BENT_SCORE
         ):
             return furthest[:count].tolist()
@@ -124,7 +121,7 @@ def _can_judge(cell: Array, rest: Array, is_own_class: Array) -> bool:
     return len(values) >= FEWEST_VALUES and 2 * largest_pile <= max(len(own), 4)
 
 
-def _score(cell: Array, k: int, rest: Array, codes: Array) -> float:
+def _score(cell: Array, k: int, rest: Array, codes: Array, at_least_pooled: bool = False) -> float:
     """How many standard deviations the cell lies above the rest of class `k`; 0 if that has under two rows."""
     counts = np.bincount(codes, minlength=k + 1)
     means = np.bincount(codes, rest[:, 0], k + 1) / np.maximum(counts, 1)
@@ -132,4 +129,5 @@ def _score(cell: Array, k: int, rest: Array, codes: Array) -> float:
     if counts[k] < 2 or not squares.any():
         return 0.0
     pooled = squares.sum() / (len(codes) - np.count_nonzero(counts))
-    return float((cell[0] - means[k]) / np.sqrt((squares[k] + POOLED_ROWS * pooled) / (counts[k] - 1 + POOLED_ROWS)))
+    own = (squares[k] + POOLED_ROWS * pooled) / (counts[k] - 1 + POOLED_ROWS)
+    return float((cell[0] - means[k]) / np.sqrt(max(own, pooled) if at_least_pooled else own))

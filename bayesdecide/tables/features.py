@@ -31,7 +31,7 @@ class Recipe:
     target : str
     identifiers : list of str
     group : str
-        The column that names each row's subject, if there is one.
+        The column that names each row's subject, if a subject is one case to decide.
     """
 
     features: list[str]

@@ -25,6 +25,10 @@ from bayesdecide.tables.table import Table
 FIRST_DATE = 5000
 # Text that tells the class without error is left out if chance would do that less often than this.
 SPELLING_BY_CHANCE = 0.005
+# Subjects have one class each if this share do, which allows for a mistyped label.
+NESTED_SHARE = 0.9
+# An identifier with more rows than this to a value, of several classes, names sites or batches rather than subjects.
+MOST_VISITS = 6
 
 
 @dataclass
@@ -101,7 +105,9 @@ def select_training(
             f"The grouping column {quoted(group)} is empty on line {homeless.idxmax()}. Give every row a group."
         )
     group = group or _subject_column(table, identifiers, y, notes)
-    recipe = Recipe(chosen, table.headers, target, identifiers, group or "")
+    # Where a subject's rows differ in class, as before and after a treatment, each new row needs its own decision.
+    is_one_case = group is not None and _share_in_one_class(table.frame[group].loc[y.index], y) >= NESTED_SHARE
+    recipe = Recipe(chosen, table.headers, target, identifiers, group if group and is_one_case else "")
     groups = subjects_in(table, group, y.index) if group else None
     return Training(X, y, groups, recipe, notes, _case_names(table, identifiers, y.index), covariates)
 
@@ -180,6 +186,8 @@ def _reason_to_leave_out(table: Table, name: str, role: Role, y: pd.Series) -> s
         return ""
     if column.count() < len(column) / 2:
         return "text in only a few rows"
+    if column.nunique() == 1:
+        return "the same in every row"
     if is_free_text(column.nunique(), column.count()):
         return "text with too many different values to be a category"
     if _spells_the_class(column, y):
@@ -213,8 +221,10 @@ def _subject_column(table: Table, identifiers: list[str], y: pd.Series, notes: l
         values = table.frame[name].loc[y.index].dropna()
         cases = pd.DataFrame({"value": values, "class": y[values.index]})
         repeats_in_class = cases.duplicated().sum()
-        is_paired = names_a_subject(table.headers[name]) and values.duplicated().any()
-        if (repeats_in_class > len(values) // 20 or is_paired) and values.nunique() > y.nunique():
+        is_site = _share_in_one_class(values, y) < NESTED_SHARE and len(values) > MOST_VISITS * values.nunique()
+        are_replicates = repeats_in_class > len(values) // 20 and not is_site
+        is_named = names_a_subject(table.headers[name]) and values.duplicated().any()
+        if (are_replicates or is_named) and values.nunique() > y.nunique():
             sizes[name] = values.nunique()
     if not sizes:
         return None
@@ -224,6 +234,10 @@ def _subject_column(table: Table, identifiers: list[str], y: pd.Series, notes: l
         f"{sizes[name]} subjects ({option('ignore', [name])} makes each row its own case)."
     )
     return name
+
+
+def _share_in_one_class(subjects: pd.Series, y: pd.Series) -> float:
+    return float((y[subjects.index].groupby(subjects).nunique() == 1).mean())
 
 
 def subjects_in(table: Table, name: str, lines: pd.Index) -> pd.Series:

@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from sklearn import get_config
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.class_weight import compute_class_weight
 
 from bayesdecide.arrays import Array
-from bayesdecide.data.labels import class_position, label_array, plain_labels
+from bayesdecide.data.labels import class_position, label_array, plain_labels, row_index
 from bayesdecide.data.schema import Schema, as_table
 from bayesdecide.decision import reweight
 from bayesdecide.estimators import CustomDiscriminant
@@ -59,7 +60,7 @@ def unfitted_copy(estimator: Any, seed: int) -> Any:
 def table_for(models: Iterable[Any], X: Any) -> Any:
     """The table, made quick to read if only this package's estimators will read it.
 
-    Read whole, a faulty cell is named by its own row, and a column is of one kind in every fold.
+    Read whole, a faulty or wild cell is named by its own row, and a column is of one kind in every fold.
     """
     if not all(isinstance(model, Discriminant) for model in models):
         return X
@@ -67,9 +68,9 @@ def table_for(models: Iterable[Any], X: Any) -> Any:
     schema = Schema.learn(table)
     cells = schema.encode(table, [])
     if schema.is_plain and cells.sides is None:
-        return schema.decode(cells.values)
-    if not schema.named:
-        return X
+        numbers = pd.DataFrame(cells.values, row_index(table), schema.names if schema.named else None, copy=False)
+        numbers.attrs["unnamed"] = not schema.named
+        return numbers
     texts = [name for j, name in enumerate(table) if j in schema.categories and table[name].dtype != "category"]
     return table.astype(dict.fromkeys(texts, "category"))
 

@@ -94,3 +94,11 @@ def test_declared_categories_are_no_measurements(run, tmp_path):
         np.testing.assert_allclose(
             run(f"decide m.nc {name}").table()["p_1"], expected.predict_proba(table.iloc[:, :3])[:, 1]
         )
+
+
+@pytest.mark.parametrize(("name", "rows_each", "is_subject"), [("site_id", 15, False), ("patient", 2, True)])
+def test_an_identifier_that_spans_the_classes_merges_no_decisions(run, name, rows_each, is_subject):
+    table = pd.DataFrame({name: np.arange(60) // rows_each, "x": np.sin(np.arange(60)), "state": np.arange(60) % 2})
+    table.to_csv("study.csv", index=False)
+    assert ("as the subject" in run(FIT).err) == is_subject
+    assert len(run("decide m.nc study.csv").table()) == 60

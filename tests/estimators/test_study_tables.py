@@ -251,6 +251,10 @@ def test_rows_that_tie_by_chance_are_no_copies(seed):
         np.round(rng.normal(170, 7, (400, 1)) + 5 * y[:, None]),
         np.round(rng.normal(size=(400, 2)) + y[:, None], 1),
         np.where(rng.random((400, 4)) < 0.7, 0, rng.uniform(size=(400, 4))),
+        rng.normal(size=(400, 1)),
+        rng.normal(size=(400, 3)),
+        np.column_stack([rng.normal(size=400), rng.random((400, 4)) < 0.5]),
+        rng.integers(5, size=(400, 4)),
         rng.normal(size=(400, 20)) + 6 * (np.arange(400) % 4 > 1)[:, None],
     ]
     for X in tables:
@@ -309,6 +313,13 @@ def test_a_wild_cell_is_named_and_moves_only_the_classical_fit(make, factor, cop
         np.testing.assert_allclose(model.means_, train.groupby(labels).mean())
     else:
         assert log_loss(model.predict_proba(X[60:]), y[60:]) < 1.15 * log_loss(clean.predict_proba(X[60:]), y[60:])
+
+
+def test_folds_name_a_wild_cell_once_and_by_its_own_row():
+    X, y, _ = replicates(60, 1, 3, 1, 0)
+    X[41, 2] = 500
+    (note,) = evaluate(PluginDiscriminant(), X, y).notes
+    assert "row 41, column 'x2'" in note
 
 
 def test_a_wild_cell_is_found_in_a_large_table():

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from scipy.spatial.distance import cdist
@@ -135,3 +136,12 @@ def test_tests_of_a_sample_use_its_rows_or_refuse(iris):
     for test in (box_m, wilks_lambda, feature_importance):
         with pytest.raises(ValueError, match="no moments of training rows"):
             test(given)
+
+
+def test_the_tables_of_a_category_are_the_same_under_either_coding(iris):
+    X, y = iris[0].assign(site=np.random.default_rng(0).choice(list("abc"), 150)), iris[1]
+    classical, bayesian = PluginDiscriminant().fit(X, y), ConjugateDiscriminant().fit(X, y)
+    for table in (wilks_lambda, feature_importance, mahalanobis_distances):
+        pd.testing.assert_frame_equal(table(bayesian), table(classical))
+    np.testing.assert_allclose(bayesian.transform(X), classical.transform(X), atol=1e-9)
+    assert predictive_check(bayesian, X, y, replicates=199)["p_value"].median() > 0.05

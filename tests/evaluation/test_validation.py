@@ -121,7 +121,8 @@ def test_groups_stop_a_subject_from_giving_itself_away():
     rng = np.random.default_rng(0)
     groups = np.arange(40).repeat(3)
     X, y, model = rng.normal(size=(40, 3))[groups], groups % 2, KNeighborsClassifier(1)
-    assert evaluate(model, X, y).mean("error") < 0.1
+    assert evaluate(model, X, y, cv=KFold(10, shuffle=True, random_state=0)).mean("error") < 0.1
+    assert evaluate(model, X, y).mean("error") > 0.3  # The copies are found.
     for cv in (5, "loo", GroupKFold(4)):
         assert evaluate(model, X, y, cv=cv, groups=groups).mean("error") > 0.3
     with pytest.raises(ValueError, match="both the training and the test rows"):
