@@ -57,7 +57,7 @@ def predictive_check(model: Any, X: Any, y: Any, *, replicates: int = 999, rando
     Each class's complete rows are set beside normal samples of the same size, each from one draw of the
     parameters (on the plug-in path, from the estimates). The statistics are the mean squared `skewness`
     and mean `kurtosis` of the features, and the squared distance of the furthest `outlier`.
-    Flags and categories are left out. Classes with fewer than 5 complete rows are too, and larger ones are thinned to 500.
+    Flags, categories and classes with fewer than 5 complete rows are left out. Large classes are thinned to 500.
 
     Returns
     -------

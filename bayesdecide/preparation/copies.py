@@ -1,14 +1,18 @@
 """Find rows that lie far closer together than chance allows: replicates that nobody declared."""
 
+from typing import NamedTuple
+
 import numpy as np
-from scipy.special import chdtr
+from scipy.special import chdtr, chdtri
 
 from bayesdecide.arrays import Array, blocks, equal_groups
 from bayesdecide.data.dataset import Dataset
 from bayesdecide.messages import counted
 
 # With more different rows than this, counting copies as rows costs little, and comparing all pairs costs much.
-MOST_ROWS = 1000
+MOST_ROWS = 600
+# This many columns show copies as plainly as more would.
+MOST_COLUMNS = 300
 # Pairs are linked as far out as they outnumber chance by this much. The checks on the sets then do the rest.
 CHANCE_SHARE = 0.8
 # With fewer smooth columns than this, or with exact ties, chance alone makes sets that stand apart. Such pairs
@@ -34,6 +38,14 @@ SURPLUS_OF_A_DESIGN = 0.45
 ALL_BUT_EQUAL, SURPLUS_OF_COPIES = 0.02, 0.08
 
 
+class _Pairs(NamedTuple):
+    """Pairs of rows, and the chance that two unrelated rows of a class are as close."""
+
+    first: Array
+    second: Array
+    chances: Array
+
+
 def find_copies(rows: Dataset) -> Array | None:
     """A number for each row that its copies share, or -1 if it has none; None if few rows have any.
 
@@ -49,22 +61,20 @@ def find_copies(rows: Dataset) -> Array | None:
     if usual_size > 1 and len(sizes) >= FEWEST_SETS and np.mean(sizes == usual_size) >= EQUAL_SETS:
         return which
     classes = equal_groups(codes)
-    chances, distances = _closeness(rows.values[firsts], classes)
-    n_pairs = np.triu(np.outer(sizes, sizes), 1) + np.diag(sizes * (sizes - 1) / 2)
-    all_pairs = sum(n_pairs[np.ix_(members, members)].sum() for members in classes)
-    first, second = ((n_pairs > 0) & (chances < MOST_CHANCE)).nonzero()
-    order = chances[first, second].argsort(kind="stable")
-    first, second = first[order], second[order]
-    is_rare = chances[first, second] * all_pairs <= CHANCE_SHARE * n_pairs[first, second].cumsum()
-    if not is_rare.any():
-        return None
-    n_links = np.flatnonzero(is_rare)[-1] + 1
-    first, second = first[:n_links], second[:n_links]
-    sizes = np.where(np.isin(np.arange(len(sizes)), first[first == second]), sizes, 1)  # Other repeats are chance.
-    is_plain = (distances[first, second] < ALL_BUT_EQUAL) & (chances[first, second] * all_pairs < BY_CHANCE)
-    as_design = _clusters(first, second, distances, LARGEST_SET), SURPLUS_OF_A_DESIGN
-    as_copies = _clusters(first[is_plain], second[is_plain], distances, 1), SURPLUS_OF_COPIES
-    for numbers, least_surplus in (as_design, as_copies):
+    pairs, distances = _close_pairs(_some_columns(rows.values[firsts]), classes, sizes)
+    all_pairs = sum(sizes[members].sum() * (sizes[members].sum() - 1) / 2 for members in classes)
+    first, second, chances = (part[pairs.chances.argsort(kind="stable")] for part in pairs)
+    n_pairs = np.where(first == second, sizes[first] * (sizes[first] - 1) / 2, sizes[first] * sizes[second])
+    is_rare = chances * all_pairs <= CHANCE_SHARE * n_pairs.cumsum()
+    is_linked = chances <= chances[is_rare].max(initial=-1)
+    is_plain = is_linked & (distances[first, second] < ALL_BUT_EQUAL) & (chances * all_pairs < BY_CHANCE)
+    is_repeated = np.isin(np.arange(len(sizes)), first[is_linked & (first == second)])
+    sizes = np.where(is_repeated, sizes, 1)  # Other repeats are chance.
+    for links, largest, least_surplus in [
+        (is_linked, LARGEST_SET, SURPLUS_OF_A_DESIGN),
+        (is_plain, 1, SURPLUS_OF_COPIES),
+    ]:
+        numbers = _clusters(first[links], second[links], distances, largest)
         if sizes[numbers >= 0].sum() - len(np.unique(numbers[numbers >= 0])) >= least_surplus * sizes.sum():
             return numbers[which]
     return None
@@ -86,8 +96,18 @@ def _distinct_rows(rows: Dataset) -> tuple[Array, Array] | None:
     return np.unique(which, return_index=True)[1], np.array(which)
 
 
-def _closeness(values: Array, classes: list[Array]) -> tuple[Array, Array]:
-    """For each pair of rows: the chance that two unrelated rows of a class are as close, and their distance.
+def _some_columns(values: Array) -> Array:
+    """Taken evenly along their spread relative to their range, so that neither order nor units matter."""
+    if values.shape[1] <= MOST_COLUMNS:
+        return values
+    lowest = np.fmin.reduce(values)
+    offsets = np.nan_to_num(values - (lowest + np.fmax.reduce(values)) / 2)
+    spreads = np.einsum("ij,ij->j", offsets, offsets) / np.maximum(offsets.max(axis=0) ** 2, 1e-300)
+    return values[:, spreads.round(8).argsort(kind="stable")[:: values.shape[1] // MOST_COLUMNS + 1]]
+
+
+def _close_pairs(values: Array, classes: list[Array], sizes: Array) -> tuple[_Pairs, Array]:
+    """The pairs worth linking, a repeated row with itself among them; and the squared distances of all rows.
 
     Squared distances follow a chi-square, on fewer degrees of freedom where columns are correlated. A column
     that mostly ties, such as a flag, has no scale for that; it counts by the chance of a tie.
@@ -100,9 +120,9 @@ def _closeness(values: Array, classes: list[Array]) -> tuple[Array, Array]:
         offsets[members] = np.nan_to_num(values[members] - mean)
     sd = np.sqrt(np.einsum("ij,ij->j", offsets, offsets) / len(offsets))
     varies = sd > 1e-12 * np.fmax.reduce(values)
-    chances, distances = np.ones((len(values),) * 2), np.full((len(values),) * 2, np.inf)
+    found, distances = [], np.full((len(values),) * 2, np.inf)
     if not varies.any():
-        return chances, distances
+        return _Pairs(*np.empty((3, 0), dtype=int)), distances
     values, offsets, known, sd = values[:, varies], offsets[:, varies], known[:, varies], sd[varies]
     independent = _independent_share(offsets / sd, len(classes))
     scale, step, tie_share = _spacing([np.sort(values[members], axis=0) for members in classes], sd)
@@ -110,26 +130,30 @@ def _closeness(values: Array, classes: list[Array]) -> tuple[Array, Array]:
     # Rounding hides some of a squared distance, and so does a pile of equal values such as zeros.
     piled = np.maximum(tie_share[is_smooth] - len(classes) / len(values), 0)
     hidden = (step[is_smooth] / scale[is_smooth]) ** 2 / 6 + np.pi * piled**1.5
+    reach = 2 * chdtri(max(is_smooth.sum() * independent, 1), 1 - MOST_CHANCE) / independent
     for members in classes:
-        own, seen, pairs = offsets[members], known[members].astype(float), np.ix_(members, members)
-        distances[pairs] = _squared_distances(own / sd, seen) / np.maximum(seen @ seen.T, 1e-9)
+        own, seen = offsets[members], known[members].astype(float)
         smooth, tying = seen[:, is_smooth], seen[:, ~is_smooth]
+        among = _squared_distances(own / sd, seen) / np.maximum(seen @ seen.T, 1e-9)
         squares = _squared_distances(own[:, is_smooth] / scale[is_smooth], smooth)
-        squares += smooth * hidden @ smooth.T
-        dof = smooth @ smooth.T
-        near = np.where(dof > 0, chdtr(np.maximum(dof * independent, 1), squares / 2 * independent), 1)
-        near *= np.where((dof < FEWEST_SMOOTH_COLUMNS) | (distances[pairs] < 1e-9), CAUTION, 1)
-        all_tie = _squared_distances(own[:, ~is_smooth] / sd[~is_smooth], tying) < 1e-9
-        chances[pairs] = near * np.exp(
-            np.where(all_tie, independent * tying * np.log(tie_share[~is_smooth]) @ tying.T, 0)
-        )
-    return chances, distances
+        is_close = np.triu(squares <= reach, 1)
+        np.fill_diagonal(is_close, sizes[members] > 1)
+        close = is_close.nonzero()
+        dof, squares = (smooth @ smooth.T)[close], squares[close] + (smooth * hidden @ smooth.T)[close]
+        chances = np.where(dof > 0, chdtr(np.maximum(dof * independent, 1), squares / 2 * independent), 1)
+        chances *= np.where((dof < FEWEST_SMOOTH_COLUMNS) | (among[close] < 1e-9), CAUTION, 1)
+        if tying.size:
+            all_tie = _squared_distances(own[:, ~is_smooth] / sd[~is_smooth], tying)[close] < 1e-9
+            log_ties = (tying * np.log(tie_share[~is_smooth]) @ tying.T)[close]
+            chances *= np.exp(np.where(all_tie, independent * log_ties, 0))
+        found.append([part[chances < MOST_CHANCE] for part in (members[close[0]], members[close[1]], chances)])
+        distances[np.ix_(members, members)] = among
+    return _Pairs(*map(np.concatenate, zip(*found, strict=True))), distances
 
 
 def _squared_distances(values: Array, seen: Array) -> Array:
     """Over the cells that both rows have. Holes are 0 in `values` and in `seen`."""
-    one_sided = values**2 @ seen.T
-    return np.maximum(one_sided + one_sided.T - 2 * values @ values.T, 0)
+    return np.abs(np.hstack([values**2, seen, -2 * values]) @ np.hstack([seen, values**2, values]).T)
 
 
 def _independent_share(standard: Array, n_classes: int) -> float:
@@ -157,15 +181,22 @@ def _spacing(ordered: list[Array], sd: Array) -> tuple[Array, Array, Array]:
 
 def _clusters(first: Array, second: Array, distances: Array, largest_share: float) -> Array:
     """Join the linked rows, closest first, and number the largest sets that stand apart. Other rows get -1."""
-    joined, found = np.arange(len(distances)), np.full(len(distances), -1)
+    joined, found = list(range(len(distances))), np.full(len(distances), -1)
+    sets = {i: [i] for i in joined}
+    found[first[first == second]] = first[first == second]
     for i, j in zip(first.tolist(), second.tolist(), strict=True):
-        if i == j and found[i] < 0:
-            found[i] = i
-        if joined[i] != joined[j]:
-            joined[joined == joined[j]] = joined[i]
-            inside = joined == joined[i]
-            own = distances[inside]
-            is_small = len(own) <= largest_share * np.isfinite(distances[i]).sum()
-            if is_small and own[:, inside].max() < APART * own[:, ~inside].min(initial=np.inf) < np.inf:
+        if joined[i] == joined[j]:
+            continue
+        smaller, larger = sorted((joined[i], joined[j]), key=lambda number: len(sets[number]))
+        for row in sets[smaller]:
+            joined[row] = larger
+        sets[larger] += sets.pop(smaller)
+        inside = sets[larger]
+        # One row is enough to rule out most sets.
+        own = distances[i]
+        widest, is_small = own[inside].max(), len(inside) <= largest_share * np.count_nonzero(own < np.inf)
+        if is_small and np.count_nonzero(own <= widest) == len(inside):
+            among, outside = distances[np.ix_(inside, inside)], np.delete(distances[inside], inside, axis=1)
+            if among.max() < APART * outside.min(initial=np.inf) < np.inf:
                 found[inside] = i
     return found
