@@ -9,8 +9,8 @@ import pandas as pd
 from bayesdecide.arrays import Array
 from bayesdecide.data.categories import Category
 from bayesdecide.data.labels import plain_labels
-from bayesdecide.data.names import names_an_id
-from bayesdecide.messages import quoted
+from bayesdecide.data.names import may_name_an_id, names_an_id
+from bayesdecide.messages import on_command_line, quoted
 
 LIMIT = re.compile(r"\s*(?:(?P<below><=?|≤)|>=?|≥)\s*(?P<number>\S.*)")
 # Text with more levels than this, or a level for every other row, names cases rather than kinds of case.
@@ -61,9 +61,10 @@ def measurements(column: pd.Series, may_hold_levels: bool) -> tuple[Array, Array
     numbers, sides = as_numbers(found)
     words = [found[i] for i in np.flatnonzero(np.isnan(numbers))]
     if words and not may_hold_levels:
+        hint = "" if on_command_line.get() else " If it holds levels, make it a pandas category."
         raise ValueError(
             f"Column {quoted(column.name)} holds {quoted(words[0])}, which is not a number. "
-            "Correct it, make the column a pandas category if it holds levels, or leave it out."
+            f"Correct it, or leave the column out.{hint}"
         )
     return np.append(numbers, np.nan)[codes], np.append(sides, np.int8(0))[codes], words
 
@@ -73,7 +74,7 @@ def is_free_text(n_levels: int, n_cells: int) -> bool:
     return n_levels > 2 and (n_levels > min(max(USUAL_LEVELS, n_cells / 2), MOST_LEVELS) or n_levels > 0.9 * n_cells)
 
 
-def classify(column: pd.Series, contrasts: bool, all_declared: bool) -> Category | str | None:
+def classify(column: pd.Series, contrasts: bool, all_declared: bool, is_covariate: bool) -> Category | str | None:
     """A column that is not plainly numeric: its category, why it is left out, or None for measurements.
 
     With `all_declared`, a pandas category keeps the levels that no row has yet.
@@ -89,7 +90,9 @@ def classify(column: pd.Series, contrasts: bool, all_declared: bool) -> Category
         are_numbers = not words and (n_plain > 0 or len(found) < 2)  # "<50" and ">50" alone are two levels.
         if are_numbers or is_damaged or not all(isinstance(word, str) for word in words):
             return None
-    if names_an_id(str(column.name)):
+    name = str(column.name)
+    is_meant = is_covariate or (isinstance(dtype, pd.CategoricalDtype) and not may_name_an_id(name))  # "site_id".
+    if names_an_id(name) and not is_meant:
         return "an identifier. If its rows are replicates, pass it as groups"
     if isinstance(dtype, pd.CategoricalDtype):
         declared = list(plain_labels(dtype.categories.tolist()))
@@ -102,7 +105,7 @@ def classify(column: pd.Series, contrasts: bool, all_declared: bool) -> Category
     if len(found) < 2:
         return "constant or empty"
     levels = sorted(found, key=_sort_key) if ranks is None else [declared[rank] for rank in ranks]
-    return Category.of(tuple(levels), ranks, contrasts)
+    return Category.of(tuple(levels), ranks, contrasts or is_covariate)
 
 
 def _sort_key(level: Any) -> tuple[Any, ...]:

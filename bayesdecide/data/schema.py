@@ -61,7 +61,7 @@ class Schema:
         else:
             schema = cls.of_names(table.columns.tolist(), table.shape[1])
         places = [] if covariates is None else schema._positions(covariates)
-        found = {j: classify(table.iloc[:, j], contrasts or j in places, all_declared) for j in _non_numeric(table)}
+        found = {j: classify(table.iloc[:, j], contrasts, all_declared, j in places) for j in _non_numeric(table)}
         unused = {j: reason for j, reason in found.items() if isinstance(reason, str)}
         for j in set(places) & set(unused):
             raise ValueError(f"Column {quoted(schema.names[j])} cannot be a covariate: it is {unused[j]}.")
@@ -119,6 +119,12 @@ class Schema:
         for j, category in self.categories.items():
             kinds[self.spans[j]] = category.kind
         return kinds
+
+    @cached_property
+    def measured(self) -> dict[int, Any]:
+        """The name of each column of measurements, covariates included, by its feature's position."""
+        starts, flags = {j: span.start for j, span in self.spans.items() if j not in self.categories}, self.flags
+        return {start: self.names[j] for j, start in starts.items() if start not in flags}
 
     @property
     def flags(self) -> dict[int, Sequence[float]]:

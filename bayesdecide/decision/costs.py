@@ -61,11 +61,11 @@ class CostMatrix:
         truths, actions = pd.Index(self.classes, name="truth"), pd.Index(self.actions, name="action")
         return pd.DataFrame(values, index=truths, columns=actions)
 
-    def describe(self) -> str:
+    def describe(self, between: str = "\n") -> str:
         """The costs in words, a line for each truth, so that a transposed matrix is noticed."""
         if np.array_equal(self.values, 1 - np.eye(len(self.classes))):
             return "Every error costs 1."
-        return "\n".join(self._describe_truth(k) for k in range(len(self.classes)))
+        return between.join(self._describe_truth(k) for k in range(len(self.classes)))
 
     def __str__(self) -> str:
         return self.describe()

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesdecide.arrays import Array
-from bayesdecide.data.categories import ColumnKind
 from bayesdecide.data.cells import Cells
 from bayesdecide.data.dataset import Dataset
 from bayesdecide.data.labels import Labels, plain_labels
@@ -62,7 +61,7 @@ class Intake:
         wild = []
         if may_hold_wild_cells(rows, summary.complete):
             is_measurement = np.zeros(rows.values.shape[1], dtype=bool)
-            is_measurement[:n_features] = schema.kinds == ColumnKind.MEASUREMENT
+            is_measurement[list(schema.measured)] = True
             wild = wild_cells(rows, is_measurement)
         notes = _wild_notes(wild, schema, labels, habits) if wild else []
         if wild and habits.is_robust:
@@ -76,7 +75,7 @@ class Intake:
         units = Units.of(rows, subjects) if subjects is not None and habits.averages_subjects else Units(rows)
         counts = summary.counts if labels.groups is None else units.means.counts
         if wild and habits.is_robust:  # A row may have been wild throughout.
-            is_empty = np.isnan(units.means.stated).all(axis=1)
+            is_empty = np.isnan(units.means.stated[:, :n_features]).all(axis=1)
             units = replace(units, means=replace(units.means, weights=np.where(is_empty, 0, units.means.frequencies)))
 
         if schema.covariates:
@@ -114,7 +113,7 @@ def _wild_notes(wild: list[tuple[int, int]], schema: Schema, labels: Labels, hab
     names = plain_labels(labels.index[labels.rows[[i for i, _ in shown]]])
     fate = "It counts as missing" if habits.is_robust else "It is used, and can ruin this fit"
     notes = [
-        f"The value in row {quoted(name)}, column {quoted(schema.features[j])} is wild for its class. {fate}; "
+        f"The value in row {quoted(name)}, column {quoted(schema.measured[j])} is wild for its class. {fate}; "
         "check it for a typo."
         for (_, j), name in zip(shown, names, strict=True)
     ]

@@ -36,7 +36,7 @@ def methods_paragraph(comparison: Comparison) -> str:
         "LKJ models were sampled with the No-U-Turn sampler." * is_sampled,
         f"Each held-out case was assigned the action of least expected cost, at prevalences of {shares} "
         f"({design.stakes.prevalence_source}).",
-        *design.stakes.costs.describe().splitlines(),
+        design.stakes.costs.describe(between=" "),
         comparison.testing_method,
         f"For log loss, probabilities were floored at {PROBABILITY_FLOOR:g}.",
         f"The analysis used bayesdecide {__version__} (Python {python_version()}, "

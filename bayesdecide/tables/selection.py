@@ -94,6 +94,9 @@ def select_training(
         )
 
     X = pd.DataFrame({name: _training_values(table, name, y.index, name in kept) for name in chosen})
+    for name in covariates:  # A text file cannot say that batch 1, 2 and 3 are no quantity.
+        if holds_few_codes(X[name].map(as_text, na_action="ignore")) and not names_a_measurement(table.headers[name]):
+            X[name] = X[name].convert_dtypes().astype("category")
     measured = X.drop(columns=covariates).notna().any(axis=1)
     _note_rows(y.index[~measured], "with no measurement", notes)
     X, y = X[measured], y[measured]

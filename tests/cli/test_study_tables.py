@@ -1,3 +1,6 @@
+import runpy
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -102,3 +105,19 @@ def test_an_identifier_that_spans_the_classes_merges_no_decisions(run, name, row
     table.to_csv("study.csv", index=False)
     assert ("as the subject" in run(FIT).err) == is_subject
     assert len(run("decide m.nc study.csv").table()) == 60
+
+
+@pytest.mark.parametrize("batches", [[1, 2, 3], ["p", "q", "r"]])
+def test_a_batch_is_adjusted_for_level_by_level(run, batches):
+    rng, y, batch = np.random.default_rng(0), np.arange(120) % 2, np.arange(120) % 3
+    x = rng.normal(size=120) + 4 * y + np.array([0, 9, 1])[batch]
+    pd.DataFrame({"batch_id": np.array(batches)[batch], "x": x, "state": y}).to_csv("study.csv", index=False)
+    assert run(f"{FIT} --adjust-for batch_id").status == 0
+    assert (run("decide m.nc study.csv").table()["action"] == y).mean() > 0.93
+
+
+def test_a_model_of_version_1_decides_as_it_did(run):
+    folder = Path(__file__).parents[1] / "estimators" / "saved"
+    runpy.run_path(str(folder / "cases.py"))["new_rows"]("command_line").to_csv("new.csv", index=False)
+    expected = pd.read_csv(folder / "v1_cases.csv", index_col=0).loc["command_line", "p_1"]
+    np.testing.assert_allclose(run(f"decide {folder}/v1_command_line.nc new.csv").table()["p_1"], expected, atol=1e-9)

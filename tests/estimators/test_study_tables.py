@@ -364,6 +364,14 @@ def test_covariates_adjust_and_are_no_evidence(make, tmp_path):
     assert log_loss(loaded.partial_fit(new[:99], truth[:99]).predict_proba(new), truth) < 0.5
 
 
+def test_a_wild_covariate_does_not_flatten_the_slopes():
+    (X, y), (new, truth) = confounded(200, 0, tied=True), confounded(2000, 1, tied=False)
+    X.loc[7, "age"] *= 100
+    with pytest.warns(DataWarning, match="row 7, column 'age'"):
+        model = ConjugateDiscriminant(covariates=["age", "batch"]).fit(X, y)
+    assert log_loss(model.predict_proba(new), truth) < 0.5
+
+
 def test_lda_with_a_covariate_is_the_joint_density_over_the_covariates():
     X, y = confounded(60, 0, tied=True)
     X = X.drop(columns="batch")
