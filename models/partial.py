@@ -25,7 +25,7 @@ def partial_model(
             packed = pm.LKJCholeskyCov("packed", n=p, eta=eta, sd_dist=scale, compute_corr=False)
         else:  # LKJCholeskyCov needs two features.
             packed = model.register_rv(scale, "packed")
-        common = pm.expand_packed_triangular(p, packed)
+        common = pm.math.expand_packed_triangular(p, packed)
         for k in range(codes.max() + 1):
             # An inverse-Wishart covariance whose mean is the common one, by Bartlett's decomposition.
             squares = pm.ChiSquared(f"diagonal_{k}", pooling + 2 + np.arange(p))

@@ -24,7 +24,7 @@ def separate_model(
                 packed = pm.LKJCholeskyCov(f"packed_{k}", n=p, eta=eta, sd_dist=scale, compute_corr=False)
             else:  # LKJCholeskyCov needs two features.
                 packed = model.register_rv(scale, f"packed_{k}")
-            chol = pm.expand_packed_triangular(p, packed)
+            chol = pm.math.expand_packed_triangular(p, packed)
             covariances.append(chol @ chol.T)
             means.append(pm.MvNormal(f"mu_{k}", mean, chol=chol / np.sqrt(mean_weight)))
             pm.MvNormal(f"x_{k}", means[k], chol=chol, observed=X[codes == k])

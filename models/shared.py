@@ -23,7 +23,7 @@ def shared_model(
             packed = pm.LKJCholeskyCov("packed", n=p, eta=eta, sd_dist=scale, compute_corr=False)
         else:  # LKJCholeskyCov needs two features.
             packed = model.register_rv(scale, "packed")
-        chol = pm.expand_packed_triangular(p, packed)
+        chol = pm.math.expand_packed_triangular(p, packed)
         pm.Deterministic("cov", chol @ chol.T)
         mu = pm.MvNormal("mu", mean, chol=chol / np.sqrt(mean_weight), shape=(n_classes, p))
         pm.MvNormal("x", mu[codes], chol=chol, observed=X)

@@ -14,7 +14,7 @@ def student_t_model(X: np.ndarray, codes: np.ndarray) -> pm.Model:
             packed = pm.LKJCholeskyCov("packed", n=p, eta=2, sd_dist=scale, compute_corr=False)
         else:  # LKJCholeskyCov needs two features.
             packed = model.register_rv(scale, "packed")
-        chol = pm.expand_packed_triangular(p, packed)
+        chol = pm.math.expand_packed_triangular(p, packed)
         pm.Deterministic("cov", chol @ chol.T)
         mu = pm.Normal("mu", X.mean(axis=0), 3 * X.std(axis=0), shape=(n_classes, p))
         pm.MvStudentT("x", nu, mu=mu[codes], chol=chol, observed=X)

@@ -46,13 +46,14 @@ def pytest_addoption(parser):
 
 def pytest_generate_tests(metafunc):
     if count := metafunc.config.getoption("--other-seeds"):
-        metafunc.fixturenames.append("other_seed")
         metafunc.parametrize("other_seed", range(1, count + 1), indirect=True)
 
 
-@pytest.fixture
+@pytest.fixture(autouse=True)
 def other_seed(request, monkeypatch):
     """A seed does not fix the sampler's draws across machines, so no test may rely on its luck."""
+    if not hasattr(request, "param"):
+        return
     from bayesdecide.inference.lkj import sampler
     from bayesdecide.predictive import mixture
 

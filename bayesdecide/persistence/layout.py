@@ -25,6 +25,8 @@ from bayesdecide.preparation.screening import Relation, Screening
 from bayesdecide.preparation.summary import Summary
 from bayesdecide.preparation.transform import PowerTransform
 
+_ADJUSTMENT = ["centre", "spread", "slopes", "levels", "precisions"]
+
 
 def save_model(model: Model, costs: Any, prevalence: Any, metadata: Any, path: str | os.PathLike[str]) -> None:
     name, kind = next(pair for pair in KINDS.items() if pair[1].engine is type(model.engine))
@@ -43,7 +45,7 @@ def save_model(model: Model, costs: Any, prevalence: Any, metadata: Any, path: s
         "named": schema.named,
         "columns": [_column_fields(schema, j) for j in range(len(schema.names))],
         "few_values": list((schema.few_values or {}).items()),
-        "adjustment": evidence.adjustment and named(evidence.adjustment, ["centre", "slopes"]),
+        "adjustment": evidence.adjustment and named(evidence.adjustment, _ADJUSTMENT),
         "counts": evidence.counts.tolist(),
         "counts_subjects": evidence.counts_subjects,
         "row_notes": evidence.notes,
@@ -148,7 +150,7 @@ def _read_model(fields: Fields) -> Model:
         fields["n_unlabelled"],
         fields["n_empty"],
         fields["row_notes"],
-        fields["adjustment"] and Adjustment(fields["adjustment"]["centre"], fields["adjustment"]["slopes"]),
+        fields["adjustment"] and Adjustment(**fields["adjustment"]),
         transform,
         counts_subjects=fields["counts_subjects"],
     )

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from bayesdecide.arrays import Array
+from bayesdecide.arrays import Array, blocks
 from bayesdecide.data.cells import Cells, patterns
 from bayesdecide.data.dataset import Dataset
 from bayesdecide.messages import TooLittleDataError, listed
+from bayesdecide.preparation.summary import Summary
 from bayesdecide.preparation.units import Units
 
 # A combination of covariates with less than this share of its spread within classes has none there.
@@ -23,13 +24,18 @@ class Adjustment:
 
     Attributes
     ----------
-    centre : (covariate,)
-        Adjusted features are as they would be here. A missing covariate is taken to lie here too.
+    centre, spread : (covariate,) and (covariate, covariate)
+        Their mean, at which adjusted features stand, and their covariance.
     slopes : (covariate, feature)
+    levels, precisions : (feature,)
+        The mean of each adjusted feature, and one over its variance within classes.
     """
 
     centre: Array
+    spread: Array
     slopes: Array
+    levels: Array
+    precisions: Array
 
     @classmethod
     def learn(cls, rows: Dataset, n_features: int, names: list[Any]) -> Adjustment:
@@ -42,11 +48,11 @@ class Adjustment:
         moments = covariates.moments()
         scale = np.linalg.norm(moments.total_factor(), axis=0)
         scale[scale == 0] = 1
-        within, total = (
+        within, overall = (
             np.linalg.matrix_rank(each / scale, NO_SPREAD)
             for each in (np.concatenate(moments.factors), moments.total_factor())
         )
-        if within < total:
+        if within < overall:
             raise TooLittleDataError(
                 f"The covariates ({listed(names)}) tell the classes apart on their own, so their effect cannot be told "
                 "from that of the class. Some level or range must hold more than one class: add rows, or merge levels."
@@ -59,13 +65,36 @@ class Adjustment:
             if len(both):
                 found = np.linalg.lstsq(both[:, len(features) :] / scale, both[:, : len(features)], NO_SPREAD)[0]
                 slopes[:, features] = found / scale[:, None]
-        return cls(moments.grand_mean, slopes)
+        adjusted = usable.values[:, :n_features] - (covariates.values - moments.grand_mean) @ slopes
+        counts, means, squares = Summary.of(usable.with_values(adjusted)).observed_moments()
+        levels = (counts * means).sum(axis=0) / np.maximum(counts.sum(axis=0), 1e-300)
+        dof = np.maximum(np.maximum(counts - 1, 0).sum(axis=0) - within, 1)
+        variances = squares.sum(axis=0) / dof + NO_SPREAD * ((scale[:, None] * slopes) ** 2).sum(axis=0)
+        precisions = np.divide(1, variances, out=np.zeros(n_features), where=variances > 0)
+        total = moments.total_factor()
+        return cls(moments.grand_mean, total.T @ total / moments.counts.sum(), slopes, levels, precisions)
 
     def apply[Table: Cells](self, cells: Table) -> Table:
         """The adjusted features, without the covariates."""
-        n_features = self.slopes.shape[1]
-        shifts = np.nan_to_num(cells.stated[:, n_features:] - self.centre) @ self.slopes
-        return cells.select(slice(n_features)).mapped(lambda stated: stated - shifts)
+        features = cells.select(slice(len(self.levels)))
+        offsets = cells.stated[:, len(self.levels) :] - self.centre
+        unknown, offsets = np.isnan(offsets), np.nan_to_num(offsets)
+        rows = np.flatnonzero(unknown.any(axis=1))
+        for block in blocks(len(rows), self.slopes.size):
+            at = rows[block]
+            offsets[at] += self._guess(features.stated[at] - self.levels - offsets[at] @ self.slopes, unknown[at])
+        return features.mapped(lambda stated: stated - offsets @ self.slopes)
+
+    def _guess(self, residuals: Array, unknown: Array) -> Array:
+        """The mean of the missing covariates given the features.
+
+        What they could explain is then no evidence of class. For two classes and independent features, that
+        gives the log odds with the covariates integrated out.
+        """
+        weighted = np.where(np.isnan(residuals), 0, self.precisions)[:, None] * self.slopes
+        spread = np.where(unknown[:, :, None] & unknown[:, None], self.spread, 0)
+        system = np.eye(len(self.centre)) + spread @ weighted @ self.slopes.T
+        return np.linalg.solve(system, spread @ weighted @ np.nan_to_num(residuals)[..., None])[..., 0]
 
 
 def allowing_for_slopes(units: Units, covariates: Dataset) -> Units:

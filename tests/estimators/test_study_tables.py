@@ -372,6 +372,13 @@ def test_a_wild_covariate_does_not_flatten_the_slopes():
     assert log_loss(model.predict_proba(new), truth) < 0.5
 
 
+def test_a_missing_covariate_is_as_good_as_integrated_out():
+    (X, y), (new, _) = confounded(40_000, 0, tied=False), confounded(200, 1, tied=False)
+    model, features = PluginDiscriminant(covariates=["age", "batch"]).fit(X, y), ["marker", "signal"]
+    expected = PluginDiscriminant().fit(X[features], y).predict_proba(new[features])
+    np.testing.assert_allclose(model.predict_proba(new.assign(age=np.nan, batch=None)), expected, atol=0.03)
+
+
 def test_lda_with_a_covariate_is_the_joint_density_over_the_covariates():
     X, y = confounded(60, 0, tied=True)
     X = X.drop(columns="batch")
