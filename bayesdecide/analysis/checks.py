@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesdecide.arrays import Array
+from bayesdecide.arrays import Array, diagonal
 from bayesdecide.data.categories import ColumnKind
 from bayesdecide.data.labels import Labels, class_position, plain_labels
 from bayesdecide.inference.populations import Populations
@@ -26,7 +26,8 @@ def coefficients(model: Any, reference: Any = None, *, level: float = 0.9, draws
 
     With a shared covariance these are LDA's coefficients, inv(Sigma) (mu_k - mu_reference). Otherwise the
     log odds are curved, and these are their slopes halfway between the two class means. They are per
-    unit of each feature, and approximate under a power transform or heavy tails.
+    unit of each feature (for a flag or level, from one value to the other), and approximate under a power transform
+    or heavy tails.
 
     Returns
     -------
@@ -39,11 +40,14 @@ def coefficients(model: Any, reference: Any = None, *, level: float = 0.9, draws
     classes, moments, tail = plain_labels(model.classes_), model.moments_, (1 - check_level(level)) / 2
     base = 0 if reference is None else class_position(reference, classes)
     pooled_sd = np.sqrt(moments.squares().sum(axis=0) / (moments.counts.sum() - moments.n_classes))
-    tables = {}
+    tables, (flags, halfway) = {}, _flag_middles(model.model_)
     for k in (k for k in range(len(classes)) if k != base):
         midpoint = moments.means[[k, base]].mean(axis=0)
         pulls = np.linalg.solve(covariances[:, [k, base]], (means[:, [k, base]] - midpoint)[..., None])[..., 0]
         slopes = pulls[:, 0] - pulls[:, 1]
+        if len(flags):  # On a parabola, the slope from one value to the other is that halfway between them.
+            curvatures = diagonal(np.linalg.inv(covariances[:, [k, base]]))[..., flags]
+            slopes[:, flags] -= (curvatures[:, 0] - curvatures[:, 1]) * (halfway - midpoint[flags])
         low, median, high = np.quantile(slopes, [tail, 0.5, 1 - tail], axis=0)
         spread = {"low": low, "high": high, "p_positive": (slopes > 0).mean(axis=0)} if len(slopes) > 1 else {}
         columns = {"coefficient": median} | spread | {"standardised": median * pooled_sd}
@@ -103,6 +107,13 @@ def _simulate(
         for each, draw in (populations[i] for i in rng.integers(len(populations), size=replicates))
     )
     return np.array([_statistics(sample[:, columns]) for sample in samples])
+
+
+def _flag_middles(model: Any) -> tuple[Array, Array]:
+    """The places of the flags and levels among the features in use, and the middle of each one's two values."""
+    schema, kept = model.evidence.schema, model.screening.kept
+    places = np.flatnonzero(np.isin(schema.kinds[kept], [ColumnKind.BINARY, ColumnKind.NOMINAL]))
+    return places, np.array([np.mean(schema.flags.get(j, (0, 1))) for j in kept[places].tolist()])
 
 
 def _affordable(model: Any, draws: int) -> int:

@@ -14,7 +14,7 @@ import pandas as pd
 from bayesdecide.arrays import Array
 from bayesdecide.data.dataset import Dataset
 from bayesdecide.inference.left_out import Departures, downdated_student
-from bayesdecide.inference.means import MeanPosterior
+from bayesdecide.inference.means import Means, SparseMeans, means_under
 from bayesdecide.inference.populations import Populations, draw_populations, parameter_dataset
 from bayesdecide.inference.priors import Prior, Setting, shares_of
 from bayesdecide.predictive.averaging import Averaging
@@ -50,7 +50,7 @@ class AveragedPosterior(ABC):
     averaging: Averaging
 
     @abstractmethod
-    def _covariances(self, index: int) -> tuple[Precisions, Array]:
+    def _covariances(self, index: int, space: Space) -> tuple[Precisions, Array]:
         """The inverse scale matrices of one setting, and each class's degrees of freedom."""
 
     @abstractmethod
@@ -60,16 +60,13 @@ class AveragedPosterior(ABC):
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "mixture"}
 
-    def means(self, setting: Setting) -> MeanPosterior:
-        space = self.spaces[setting.view]
-        return MeanPosterior.of(space.moments, setting.mean_weight, self.prior.centres(space))
-
     @cached_property
     def mixture(self) -> Mixture:
-        parts = []
+        parts, spaces = [], self._spanning_spaces()
         for index, setting in enumerate(self.settings):
-            space, means = self.spaces[setting.view], self.means(setting)
-            precisions, dof = self._covariances(index)
+            space = spaces[setting.view]
+            means = means_under(setting, self.prior, space)
+            precisions, dof = self._covariances(index, space)
             tail_dof = np.array([setting.tail_dof])
             draws = Draws(
                 means.locations[:, None],
@@ -87,9 +84,23 @@ class AveragedPosterior(ABC):
         return self.mixture if observed is None else self.mixture.marginal(observed)
 
     def populations(self, n_draws: int) -> list[Populations]:
-        rng = np.random.default_rng([self.seed, 1])
-        shares = shares_of(self.settings, n_draws)
-        return [draw_populations(part, share, rng) for part, share in zip(self.mixture.parts, shares, strict=True)]
+        return self._populations(shares_of(self.settings, n_draws).tolist())
+
+    def _populations(self, sizes: Sequence[int]) -> list[Populations]:
+        rng, found = np.random.default_rng([self.seed, 1]), []
+        for setting, part, size in zip(self.settings, self.mixture.parts, sizes, strict=True):
+            means = means_under(setting, self.prior, part.space)
+            found.append(draw_populations(part, size, rng, means if isinstance(means, SparseMeans) else None))
+        return found
+
+    def _spanning_spaces(self) -> Spaces:
+        """Sparse means lie outside the span of a wide table's rows, so its coordinates must take them in."""
+        spaces = dict(self.spaces)
+        for setting in self.settings:
+            if setting.useful_share < 1 and (space := spaces[setting.view]).is_wide:
+                locations = SparseMeans(space, setting.mean_weight, setting.useful_share).standard_locations
+                spaces[setting.view] = replace(space, directions=(*space.directions, locations))
+        return spaces
 
     def trace(self, classes: Array, features: list[Any]) -> xr.DataTree:
         """Draws of the parameters, for ArviZ."""
@@ -125,7 +136,7 @@ class AveragedPosterior(ABC):
 
 
 def left_out_students(
-    draws: Draws, departures: Departures, means: MeanPosterior, own: float, borrowed: float, tail_dof: float
+    draws: Draws, departures: Departures, means: Means, own: float, borrowed: float, tail_dof: float
 ) -> tuple[Array, Array, Array]:
     """Deviances and log peaks (class, draw, row) of rows left out, and the least share of a determinant kept.
 
@@ -137,7 +148,7 @@ def left_out_students(
         matrices = draws.precisions.of_class(k)
         share = np.where(departures.rows.codes == k, own, borrowed)
         residuals = departures.residuals * np.sqrt(share)[:, None]
-        offsets, variance = departures.offsets(means, k)
+        offsets, variance = means.left_out(departures, k)
         vectors = (offsets, residuals, offsets + residuals) if own else (offsets,)
         offset, *others = (matrices.quadratic(Points(vector), draws.n_draws)[0] / dof for vector in vectors)
         residual, both = others or (np.zeros(1), offset)

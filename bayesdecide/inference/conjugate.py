@@ -18,10 +18,11 @@ from bayesdecide.data.moments import compact, triangular
 from bayesdecide.inference import Holdout
 from bayesdecide.inference.averaged import AveragedPosterior, left_out_students
 from bayesdecide.inference.estimability import scatter_roots
-from bayesdecide.inference.learning import PRIOR_DOF
+from bayesdecide.inference.learning import PRIOR_DOF, WEIGHT_PARTS
 from bayesdecide.inference.left_out import UNSTABLE_BELOW, Departures
+from bayesdecide.inference.means import means_under
 from bayesdecide.inference.planning import AveragingEngine
-from bayesdecide.inference.priors import Prior, Setting, borrowed_share, class_dofs
+from bayesdecide.inference.priors import Prior, Setting, borrowed_share, class_dofs, indicator_floors
 from bayesdecide.messages import estimator_named, option
 from bayesdecide.predictive.averaging import Averaging, average_densities
 from bayesdecide.predictive.batches import class_scores
@@ -29,6 +30,7 @@ from bayesdecide.predictive.mixture import Mixture
 from bayesdecide.predictive.precisions import Precisions
 from bayesdecide.preparation.intake import Habits
 from bayesdecide.preparation.pipeline import Preparation
+from bayesdecide.preparation.space import Space
 
 # Classes times the square of the smaller of rows and features, which is what time and memory grow with.
 MOST_CELLS = 8_000_000
@@ -40,7 +42,7 @@ GIVEAWAY_RIDGE = 1e-6
 class ConjugateEngine(AveragingEngine):
     """Learned or given priors, or with `prior="reference"` Geisser's."""
 
-    n_settings = 24
+    n_settings, weight_parts = 24, WEIGHT_PARTS
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -107,17 +109,22 @@ class ConjugatePosterior(AveragedPosterior):
 
     prior_dof: float
 
-    def _covariances(self, index: int) -> tuple[Precisions, Array]:
+    def _covariances(self, index: int, space: Space) -> tuple[Precisions, Array]:
         setting = self.settings[index]
-        space = self.spaces[setting.view]
         moments, size = space.moments, space.moments.n_features
         borrowed = borrowed_share(setting.pooling, moments)
         dof = class_dofs(moments, borrowed) + setting.ridge + self.prior_dof
-        common = np.vstack(
-            [np.sqrt(borrowed) * compact(np.concatenate(moments.factors)), np.sqrt(setting.ridge) * np.eye(size)]
-        )
+        common = np.sqrt(borrowed) * compact(np.concatenate(moments.factors))
         own = [np.empty((0, size))] if borrowed == 1 else [np.sqrt(1 - borrowed) * factor for factor in moments.factors]
-        roots = np.array([triangular(np.vstack([factor, common])) for factor in own])
+        # The reference prior has no ridge to speak of, and no floor.
+        floors = indicator_floors(space, borrowed if setting.mean_weight else 1)
+        diagonals = np.sqrt(setting.ridge + floors[: len(own)])
+        roots = np.array(
+            [
+                triangular(np.vstack([factor, common, np.diag(each)]))
+                for factor, each in zip(own, diagonals, strict=True)
+            ]
+        )
         precisions = Precisions.from_roots(roots / np.sqrt(dof[: len(roots), None, None]))
         if space.is_wide:  # Only the ridge reaches outside the span of the rows.
             outside = (space.n_features - size) * np.log(dof[: len(roots), None] / setting.ridge)
@@ -130,15 +137,12 @@ class ConjugatePosterior(AveragedPosterior):
 
     def left_out(self, rows: Dataset, observed: Array | None, log_prevalence: Array) -> tuple[Array, Array]:
         fit, mixture = self._narrowed(observed), self.predictive(observed)
-        points = mixture.project(rows.values)
+        leaving = {space: Departures(space, rows, observed) for space in {part.space for part in mixture.parts}}
         estimates, unreliable = [], np.zeros(len(rows), dtype=bool)
         for setting, part in zip(self.settings, mixture.parts, strict=True):
-            moments = part.space.moments
-            departures = Departures(moments, rows.with_values(points[part.space].columns.T))
-            borrowed = borrowed_share(setting.pooling, moments)
-            deviances, log_peaks, kept = left_out_students(
-                part.draws, departures, fit.means(setting), 1, borrowed, setting.tail_dof
-            )
+            departures, means = leaving[part.space], means_under(setting, fit.prior, part.space)
+            borrowed = borrowed_share(setting.pooling, part.space.moments)
+            deviances, log_peaks, kept = left_out_students(part.draws, departures, means, 1, borrowed, setting.tail_dof)
             estimates.append(average_densities(deviances, log_peaks, log_prevalence[:, None], self.averaging))
             # Under the reference prior, a class without rows has no predictive at all.
             unreliable |= np.where(departures.is_last, setting.mean_weight == 0, kept < UNSTABLE_BELOW)

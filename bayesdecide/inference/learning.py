@@ -1,191 +1,203 @@
-"""Learn the prior strengths: score a grid of settings by exact leave-one-out, then keep a few.
+"""Weigh the settings by exact leave-one-out, then keep the heaviest.
 
-Averaging over settings decides better than choosing one. Each is weighted by how well the conjugate model
-predicts the class of each left-out row, a little by how well it predicts the row's features (which keeps the
-fitted means and tails faithful where the classes are easy to tell apart), and by a weak hyperprior.
+Averaging over settings decides better than choosing one. Each is weighted by its prior, by how well the conjugate
+model predicts the class of each left-out row, and a little by two things that guard that score: how well it
+predicts the row's features, and how well its prior on the gaps fits the class means.
 """
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Sequence
-from functools import lru_cache, reduce
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from bayesdecide.arrays import Array, log_sum_exp, softmax
+from bayesdecide.arrays import Array, log_softmax, softmax
 from bayesdecide.data.dataset import Dataset
-from bayesdecide.data.moments import Moments
 from bayesdecide.inference.left_out import Departures, downdated_student
-from bayesdecide.inference.means import MeanPosterior
-from bayesdecide.inference.priors import Prior, Setting, borrowed_share, class_dofs
-from bayesdecide.preparation.space import Space
+from bayesdecide.inference.means import Means, gap_evidence, means_under
+from bayesdecide.inference.priors import Prior, Setting, borrowed_share, class_dofs, indicator_floors
+from bayesdecide.preparation.space import Indicators, Space
 from bayesdecide.preparation.transform import PowerTransform, transformed_rows
 from bayesdecide.threads import in_threads
 
-BORROWED_SHARES = np.array([0.3, 0.06, 0.0])  # Between the two ends, after sharing everything.
-RIDGES_PER_FEATURE = np.array([0.002, 0.02, 0.1, 0.4, 1.6, 6.4])
-MEAN_WEIGHTS = np.array([0.01, 0.1, 1, 6, 30, 120, 1000])
-TAIL_DOFS = np.array([np.inf, 5])
 # The inverse-Wishart prior has these degrees of freedom beyond its ridge, so that its mean is the target.
 PRIOR_DOF = 2
 
-# Powers of the two leave-one-out likelihoods. That of the features is divided by their number, down to a least.
-CLASS_SCORE_POWER, FEATURE_SCORE_POWER, LEAST_FEATURE_POWER = 0.6, 0.15, 0.01
+# A setting's weight falls as its left-out log loss to this power per row: it is ratios of losses that count.
+CLASS_SCORE_POWER = 0.2
+# Added to that loss, summed over the rows, so that a few rows cannot push the weights to one end.
+DOUBT = 6.0
+# Two guards trust the normal model far more than it deserves, so only the root of a shortfall in each counts. The
+# left-out likelihood per feature keeps the fitted covariances and tails faithful where the classes are easy to tell
+# apart. The evidence for the gaps exposes a good left-out score that many features gave by chance, so it counts
+# as far as features outnumber rows.
+FEATURE_SCORE_POWER, GAP_SCORE_POWER = 0.55, 1.0
 # One mislabelled row may cost a setting no more than this log probability.
-WORST_LOG_PROBA = -20.0
+WORST_LOG_PROBA = -14.0
+
+# Weights are whole numbers of these parts, so that replicates and draws can be dealt out exactly.
+WEIGHT_PARTS = 240
+# Past this many cells of work for each setting, threads pay.
+CELLS_FOR_THREADS = 50_000
 
 
-def learn_settings(
+def weighed(
+    settings: Sequence[Setting],
     sample: Dataset,
     transform: PowerTransform | None,
+    indicators: Indicators | None,
     prior: Prior,
-    covariance: str,
-    heavy_tails: bool,
-    n_settings: int,
-    n_imputations: int,
 ) -> list[Setting]:
-    """Up to `n_settings` settings that stand for the whole weighted grid. `sample` has no holes."""
-    n, p = sample.counts.sum(), sample.values.shape[1]
-    transforms = [None] if transform is None or transform.is_identity else [None, transform]
-    poolings = {"shared": [np.inf], "separate": [0.0]}.get(covariance) or (
-        [np.inf, *(n * (1 - 1 / sample.n_classes) * BORROWED_SHARES / (1 - BORROWED_SHARES))]
-        if prior.pooling is None
-        else [prior.pooling]
-    )
-    ridges = RIDGES_PER_FEATURE * p if prior.eta is None else np.array([2.0 * prior.eta])
-    # Noise in the means adds up over features, so wide tables need stronger pulls.
-    strengthened = MEAN_WEIGHTS * np.sqrt(max(1, p / 60))
-    mean_weights = strengthened if prior.mean_weight is None else np.array([float(prior.mean_weight)])
-    tail_dofs = TAIL_DOFS if heavy_tails else TAIL_DOFS[:1]
-    axes = [np.arange(len(transforms)) > 0, np.array(poolings), ridges, mean_weights, tail_dofs]
+    """The settings with posterior weights in place of their prior ones. `sample` has no holes."""
+    scores = np.log([setting.weight for setting in settings])
 
-    scores = np.zeros([len(axis) for axis in axes])
-    if scores.size > 1:
-        scores += [_grid_scores(sample, each, prior, *axes[1:]) for each in transforms]
-        scores -= (np.log(ridges / (0.7 * p)) ** 2 / 8)[:, None, None]
-        scores -= (np.log(mean_weights * n / p) ** 2 / 18)[:, None]
-        # With more features than rows, a class's own covariance can tell a left-out row by its mere absence.
-        scores -= 0.1 * n * max(np.log(p / n), 0) * np.isfinite(axes[1])[:, None, None, None]
-    cells = np.sort(_representatives(softmax(scores.ravel(), axis=0), scores.shape, n_settings))
-    copies = Counter((cell, i % n_imputations) for i, cell in enumerate(cells))
-    settings = []
-    for (cell, imputation), count in copies.items():
-        place = np.unravel_index(cell, scores.shape)
-        transformed, pooling, ridge, mean_weight, tail_dof = (
-            axis[i].item() for axis, i in zip(axes, place, strict=True)
-        )
-        settings.append(Setting(count / n_settings, transformed, pooling, ridge, mean_weight, tail_dof, imputation))
-    return settings
+    def score(places: list[int]) -> tuple[Array, Array, float]:
+        alike = [settings[place] for place in places]
+        rows = transformed_rows(sample, transform if alike[0].transformed else None)
+        space = Space.of(rows.moments(), None, prior.sd, indicators, alike[0].cautious)
+        densities = left_out_densities(space, rows, alike, prior)
+        return _left_out_scores(densities, rows, space.n_features), _gap_scores(space, alike), _overlap(space)
+
+    if len(settings) > 1:
+        views, evidence = _grouped(settings, lambda setting: setting.view), np.empty(len(settings))
+        overlaps = []
+        is_large = sample.values.size * sample.n_classes > CELLS_FOR_THREADS
+        for places, found in zip(views, in_threads(score, views) if is_large else map(score, views), strict=True):
+            scores[places] += found[0]
+            evidence[places] = found[1]
+            overlaps.append(found[2])
+        if prior.mean is None:
+            n, p = sample.counts.sum(), sample.values.shape[1]
+            scores -= GAP_SCORE_POWER * p / (p + n) * _root_shortfall(evidence / np.mean(overlaps))
+    return [replace(each, weight=weight) for each, weight in zip(settings, softmax(scores, 0).tolist(), strict=True)]
 
 
-def _grid_scores(
-    sample: Dataset,
-    transform: PowerTransform | None,
-    prior: Prior,
-    poolings: Array,
-    ridges: Array,
-    mean_weights: Array,
-    tail_dofs: Array,
-) -> Array:
-    """Log weights as (pooling, ridge, mean weight, tail)."""
-    bent = transformed_rows(sample, transform)
-    space = Space.of(bent.moments(), None, prior.sd)
-    departures = Departures(space.moments, bent.with_values(space.project(bent.values)))
-    means = [MeanPosterior.of(space.moments, weight, prior.centres(space)) for weight in mean_weights]
-    log_jacobians = -np.log(space.scale).sum() + (
-        0 if transform is None else transform.log_slope(sample.values).sum(axis=1)
-    )
-
-    # Classes count equally, whatever their share of the sample, scaled to the effective number of rows.
-    weights = sample.frequencies / sample.counts[sample.codes]
-    weights *= weights.sum() / (weights**2 / sample.frequencies).sum()
-    feature_power = max(FEATURE_SCORE_POWER / space.n_features, LEAST_FEATURE_POWER)
-
-    def score(pooling: float) -> Array:
-        densities = _left_out_densities(space, departures, means, pooling, ridges, tail_dofs)
-        own = np.take_along_axis(densities, sample.codes.reshape(1, 1, 1, 1, -1), axis=0)[0]
-        log_proba = np.maximum(own - log_sum_exp(densities, axis=0)[0], WORST_LOG_PROBA)
-        return (CLASS_SCORE_POWER * log_proba + feature_power * (own + log_jacobians)) @ weights
-
-    is_large = len(sample) * sample.n_classes * (space.moments.n_features + 20) > 20_000
-    scores = in_threads(score, poolings.tolist()) if is_large else [score(pooling) for pooling in poolings]
-    support = _support_for_means(space.moments, space.n_features, mean_weights) if prior.mean is None else np.zeros(1)
-    return np.transpose(scores, (0, 3, 2, 1)) + support[:, None]
+def heaviest(settings: Sequence[Setting], most: int, parts: int) -> list[Setting]:
+    """At most `most` settings, with weights in whole `parts`. A dropped one's weight stays within its kind."""
+    weights = np.array([setting.weight for setting in settings]).round(9)  # Rounding error must not break a tie.
+    kinds, claims = _grouped(settings, lambda setting: setting.kind), weights.copy()
+    for places in kinds:
+        claims[places[weights[places].argmax()]] = weights[places].sum()
+    chosen = np.argsort(-claims, kind="stable")[:most]
+    kept = np.zeros(len(settings))
+    for places in kinds:
+        own = np.intersect1d(places, chosen)
+        if weights[own].any():
+            kept[own] = weights[own] * weights[places].sum() / weights[own].sum()
+    shares = _whole_shares(kept, parts)
+    return [replace(each, weight=share / parts) for each, share in zip(settings, shares, strict=True) if share]
 
 
-def _support_for_means(moments: Moments, p: int, mean_weights: Array) -> Array:
-    """The log likelihood against a prior that expects the class means further apart than they are.
-
-    Among many features, chance alone often yields a good leave-one-out score, but not a large F ratio.
-    """
-    n, n_classes = moments.counts.sum(), moments.n_classes
-    dof, within = max(n - n_classes, 1), moments.within()
-    if not (spread := within.trace()):
-        return np.zeros(1)
-    independent_features = 1 / max((within**2).sum() / spread**2 - 1 / dof, 1 / p)
-    f_ratio = (moments.between_factor() ** 2).sum() / (n_classes - 1) / (spread / dof)
-    expected = 1 + (n - moments.counts @ moments.counts / n) / (n_classes - 1) / mean_weights
-    shortfall = np.minimum(max(f_ratio, 1) / expected, 1)
-    return independent_features * (n_classes - 1) / 2 * (np.log(shortfall) + 1 - shortfall)
+def spread_over(settings: Sequence[Setting], n_imputations: int) -> Sequence[Setting]:
+    """The same strengths, with the heavy ones split so that each imputation gets about the same weight."""
+    if n_imputations == 1 or any(setting.imputation for setting in settings):
+        return settings
+    loads, split = np.zeros(n_imputations), []
+    for setting in sorted(settings, key=lambda setting: -setting.weight):
+        copies = np.ones(max(1, round(setting.weight * n_imputations)))
+        for share in _whole_shares(copies, round(setting.weight * WEIGHT_PARTS)):
+            lightest = int(loads.argmin())
+            loads[lightest] += share
+            split.append(replace(setting, weight=share / WEIGHT_PARTS, imputation=lightest))
+    return split
 
 
-def _left_out_densities(
-    space: Space,
-    departures: Departures,
-    means: Sequence[MeanPosterior],
-    pooling: float,
-    ridges: Array,
-    tail_dofs: Array,
-) -> Array:
-    """Log densities as (class, tail, mean weight, ridge, row). One eigenbasis serves every ridge."""
-    moments, p, codes = space.moments, space.n_features, departures.rows.codes
-    borrowed = borrowed_share(pooling, moments)
-    spectra, bases = np.linalg.eigh(_class_scatters(moments, borrowed))
-    densities = np.empty((moments.n_classes, len(tail_dofs), len(means), len(ridges), len(codes)))
-    for k, dof in enumerate(class_dofs(moments, borrowed)):
+def left_out_densities(space: Space, rows: Dataset, settings: Sequence[Setting], prior: Prior) -> Array:
+    """Each row's log density without it, as (class, setting, row)."""
+    departures = Departures(space, rows)
+    densities = np.empty((rows.n_classes, len(settings), len(rows)))
+    means, which = list[Means](), np.empty(len(settings), dtype=int)
+    for places in _grouped(settings, _gap_prior):
+        which[places] = len(means)
+        means.append(means_under(settings[places[0]], prior, space))
+    for places in _grouped(settings, lambda setting: setting.pooling):
+        used, own = np.unique(which[places], return_inverse=True)
+        alike = [settings[place] for place in places]
+        densities[:, places] = _at_one_pooling(departures, alike, [means[i] for i in used], own)
+    return densities
+
+
+def _at_one_pooling(departures: Departures, settings: Sequence[Setting], means: Sequence[Means], which: Array) -> Array:
+    """`which` gives each setting's place in `means`. One eigenbasis serves every ridge."""
+    space, codes, each = departures.space, departures.rows.codes, np.arange(len(settings))
+    ridges, tail_dofs = np.transpose([(setting.ridge, setting.tail_dof) for setting in settings])
+    borrowed, p = borrowed_share(settings[0].pooling, space.moments), space.n_features
+    spectra, bases = np.linalg.eigh(_class_scatters(space, borrowed))
+    densities = np.empty((space.moments.n_classes, len(settings), len(codes)))
+    for k, dof in enumerate(class_dofs(space.moments, borrowed)):
         basis, inverse = bases[k % len(bases)], 1 / (np.maximum(spectra[k % len(bases)], 0) + ridges[:, None])
         log_det = (p - len(basis)) * np.log(ridges) - np.log(inverse).sum(axis=1)
         share = np.where(codes == k, 1, borrowed)
         residuals = basis.T @ departures.residuals.T * np.sqrt(share)
-        offsets, variances = zip(*(departures.offsets(mean, k) for mean in means), strict=True)
+        offsets, variances = zip(*(mean.left_out(departures, k) for mean in means), strict=True)
         turned = basis.T @ np.array(offsets).mT
         deviances, log_peaks = downdated_student(
-            (inverse @ turned**2, inverse @ (turned * residuals), inverse @ residuals**2),
+            ((inverse @ turned**2)[which, each], (inverse @ (turned * residuals))[which, each], inverse @ residuals**2),
             log_det[:, None],
             (dof + ridges + PRIOR_DOF)[:, None],
             share * departures.dof_losses,
-            np.array(variances)[:, None],
-            tail_dofs[:, None, None, None],
+            np.array(variances)[which],
+            tail_dofs[:, None],
             p,
         )
-        deviances *= -0.5
-        np.add(log_peaks, deviances, out=densities[k])
+        densities[k] = log_peaks - deviances / 2
     return densities
 
 
-def _class_scatters(moments: Moments, borrowed: float) -> Array:
+def _class_scatters(space: Space, borrowed: float) -> Array:
     """Each class's scatter with what it borrows, or just one where they share everything."""
+    moments = space.moments
     if borrowed == 1:
         return moments.within()[None]
     own = np.array([moments.scatter(k) for k in range(moments.n_classes)])
-    return (1 - borrowed) * own + borrowed * own.sum(axis=0)
+    floors = indicator_floors(space, borrowed)[:, None] * np.eye(moments.n_features)
+    return (1 - borrowed) * own + borrowed * own.sum(axis=0) + floors
 
 
-def _representatives(weights: Array, shape: tuple[int, ...], size: int) -> Array:
-    """Grid cells, repeats allowed, whose plain mean is nearest to the weighted grid (kernel herding)."""
-    similarity = _similarity(shape)
-    wanted = np.where(weights > 1e-3 * weights.max(), similarity @ weights, -np.inf)
-    chosen, covered = np.zeros(size, dtype=int), np.zeros(len(weights))
-    for step in range(3 * size):  # One greedy round, then two in which each choice is reconsidered.
-        slot = step % size
-        if step >= size:
-            covered -= similarity[chosen[slot]]
-        chosen[slot] = (wanted - covered / min(step + 1, size)).round(10).argmax()
-        covered += similarity[chosen[slot]]
-    return chosen
+def _left_out_scores(densities: Array, rows: Dataset, n_features: int) -> Array:
+    """What the rows add to each setting's log weight. Densities compare only within one view."""
+    # Classes count equally, whatever their share of the sample, scaled to the effective number of rows.
+    weights = rows.frequencies / rows.counts[rows.codes]
+    weights *= weights.sum() / (weights**2 / rows.frequencies).sum()
+    n, own = weights.sum(), (rows.codes, slice(None), np.arange(len(rows)))
+    losses = -weights @ np.maximum(log_softmax(densities, axis=0)[own], WORST_LOG_PROBA)
+    fits = weights @ densities[own] / n_features
+    return -CLASS_SCORE_POWER * n * np.log(DOUBT + losses) - FEATURE_SCORE_POWER * _root_shortfall(fits)
 
 
-@lru_cache(maxsize=8)
-def _similarity(shape: tuple[int, ...]) -> Array:
-    return reduce(np.kron, [np.exp(-np.abs(np.arange(n)[:, None] - np.arange(n)) / 3) for n in shape])
+def _root_shortfall(scores: Array) -> Array:
+    return np.sqrt((scores.max() - scores).round(8))  # A root would magnify rounding error.
+
+
+def _gap_scores(space: Space, settings: Sequence[Setting]) -> Array:
+    evidence = np.empty(len(settings))
+    for places in _grouped(settings, _gap_prior):
+        evidence[places] = gap_evidence(space, *_gap_prior(settings[places[0]]))
+    return evidence
+
+
+def _overlap(space: Space) -> float:
+    """How many times over correlated features count the same evidence."""
+    within, dof = space.moments.within(), max(space.moments.counts.sum() - space.moments.n_classes, 1)
+    return max(space.n_features * ((within**2).sum() / (within.trace() ** 2 or 1) - 1 / dof), 1)
+
+
+def _gap_prior(setting: Setting) -> tuple[float, float]:
+    return setting.mean_weight, setting.useful_share
+
+
+def _grouped(settings: Sequence[Setting], key: Callable[[Setting], Hashable]) -> list[list[int]]:
+    """The places of the settings that agree in `key`."""
+    groups = defaultdict(list)
+    for place, setting in enumerate(settings):
+        groups[key(setting)].append(place)
+    return list(groups.values())
+
+
+def _whole_shares(weights: Array, total: int) -> list[int]:
+    """Whole numbers in proportion to the weights that add up to `total`, by largest remainder."""
+    shares, remainders = np.divmod((total * weights / weights.sum()).round(6), 1)
+    shares[np.argsort(-remainders, kind="stable")[: total - int(shares.sum())]] += 1
+    return shares.astype(int).tolist()

@@ -4,9 +4,8 @@ import numpy as np
 
 from bayesdecide.arrays import Array
 from bayesdecide.data.dataset import Dataset
-from bayesdecide.data.moments import Moments
-from bayesdecide.inference.means import MeanPosterior
 from bayesdecide.predictive.student import combined_dof, log_constant
+from bayesdecide.preparation.space import Space
 
 # A row whose removal leaves less than this share of a determinant loses digits in a downdate.
 UNSTABLE_BELOW = 1e-5
@@ -18,40 +17,39 @@ def removed_weights(rows: Dataset) -> Array:
 
 
 class Departures:
-    """What changes when each row, given in the coordinates of `moments`, leaves its class.
+    """What changes when each row leaves its class. Cells that are not `observed` are put at 0.
 
     Attributes
     ----------
+    standard, rows : Dataset
+        The rows standardised, and in the coordinates of the space. They differ where it is wide.
+    mean_shifts : (row,)
+        The class's mean moves away from each row by this share of their distance.
     residuals : (row, dimension)
         The class's scatter loses each one's outer product.
     dof_losses : (row,)
     """
 
-    def __init__(self, moments: Moments, rows: Dataset) -> None:
-        self.rows, self.removed = rows, removed_weights(rows)
-        counts = moments.counts[rows.codes]
+    def __init__(self, space: Space, rows: Dataset, observed: Array | None = None) -> None:
+        values = space.standardise_observed(rows.values, observed)
+        self.space, self.removed = space, removed_weights(rows)
+        self.standard, self.rows = (
+            Dataset(each, rows.codes, rows.n_classes, rows.weights) for each in (values, space.rotate(values))
+        )
+        moments, counts = space.moments, space.moments.counts[rows.codes]
         self.is_last = counts - self.removed < 1e-9
-        factors = self.removed * counts / np.where(self.is_last, np.inf, counts - self.removed)
-        self.residuals = np.sqrt(factors)[:, None] * (rows.values - moments.means[rows.codes])
+        self.mean_shifts = self.removed / np.where(self.is_last, np.inf, counts - self.removed)
+        self.residuals = np.sqrt(self.mean_shifts * counts)[:, None] * (self.rows.values - moments.means[rows.codes])
+        if space.is_wide:
+            self.residuals[:, -1] = 0  # The scatter has nothing outside the span of the rows.
         self.dof_losses = np.minimum(self.removed, np.maximum(counts - 1, 0))
 
-    def count_prior_mean(self, means: MeanPosterior) -> None:
+    def count_prior_mean(self, locations: Array, variance: Array) -> None:
         """Switch to a scatter that includes the gap between each class's mean and its prior mean."""
         codes = self.rows.codes
-        factors = self.removed / (1 - self.removed * means.variance[codes])
-        self.residuals = np.sqrt(factors)[:, None] * (self.rows.values - means.locations[codes])
+        factors = self.removed / (1 - self.removed * variance[codes])
+        self.residuals = np.sqrt(factors)[:, None] * (self.rows.values - locations[codes])
         self.dof_losses = self.removed
-
-    def offsets(self, means: MeanPosterior, k: int) -> tuple[Array, Array]:
-        """Each row's offset from the location of class `k` without it, and that mean's variance."""
-        codes, values = self.rows.codes, self.rows.values
-        link = means.covariance[k, codes]
-        pull = self.removed * link / np.maximum(1 - self.removed * means.variance[codes], 1e-12)
-        offsets = values - means.locations[codes]
-        offsets *= pull[:, None]
-        offsets += values
-        offsets -= means.locations[k]
-        return offsets, means.variance[k] + pull * link
 
 
 def downdated_student(

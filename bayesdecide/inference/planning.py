@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -12,7 +12,8 @@ import numpy as np
 from bayesdecide.arrays import Array
 from bayesdecide.data.dataset import Dataset
 from bayesdecide.inference.averaged import AveragedPosterior, Spaces
-from bayesdecide.inference.learning import learn_settings
+from bayesdecide.inference.grid import prior_settings
+from bayesdecide.inference.learning import heaviest, spread_over, weighed
 from bayesdecide.inference.prior_layout import laid_out
 from bayesdecide.inference.priors import Prior, Setting
 from bayesdecide.messages import estimator_named, listed
@@ -39,7 +40,9 @@ class AveragingEngine(ABC):
     prior: Any
     power_transform: Any
     heavy_tails: Any
+    # The most settings that a fit keeps, and the parts into which their weight is cut.
     n_settings: ClassVar[int]
+    weight_parts: ClassVar[int]
 
     def __post_init__(self) -> None:
         check_choice("covariance", self.covariance, ["partial", "shared", "separate"])
@@ -74,7 +77,7 @@ class AveragingEngine(ABC):
             settings = self.learn(preparation, preparation.sample, prior)
         else:
             assert earlier is not None, "Only a fitted model takes a chunk without keeping a sample."
-            settings = _spread_over(earlier.settings, len(preparation.completions))
+            settings = spread_over(earlier.settings, len(preparation.completions))
         return Plan(preparation.spaces({setting.view for setting in settings}, prior.sd), settings, prior)
 
     def may_transform(self, prior: Prior) -> bool:
@@ -83,8 +86,10 @@ class AveragingEngine(ABC):
     def learn(self, preparation: Preparation, sample: Dataset, prior: Prior) -> Sequence[Setting]:
         if self.may_transform(prior):
             preparation.learn_transform()
-        options = prior, self.covariance, bool(self.heavy_tails), self.n_settings, len(preparation.completions)
-        return learn_settings(sample, preparation.transform, *options)
+        transform, options = preparation.transform, (prior, self.covariance, bool(self.heavy_tails))
+        settings = prior_settings(sample.counts, sample.values.shape[1], *options, has_transform=transform is not None)
+        settings = weighed(settings, sample, transform, preparation.indicators, prior)
+        return spread_over(heaviest(settings, self.n_settings, self.weight_parts), len(preparation.completions))
 
     def describe_priors(
         self, posterior: AveragedPosterior, features: list[Any], strengths: dict[str, str]
@@ -101,6 +106,8 @@ class AveragingEngine(ABC):
         for name in ("mean", "sd"):
             if (value := getattr(self.prior, name, None)) is not None:
                 lines.append(f"{name} as given: {value}")
+        if few := weights[table["useful_share"] < 1].sum():
+            lines.append(f"only a few features differ between classes: {few:.0%} of the weight")
         lines.append(f"heavy (Student-t) tails: {weights[np.isfinite(table['tail_dof'])].sum():.0%} of the weight")
         transform = next((space.transform for space in posterior.spaces.values() if space.transform), None)
         if transform is None:
@@ -116,12 +123,3 @@ def _median_and_range(values: Array, weights: Array) -> str:
     median = np.quantile(values, 0.5, weights=weights, method="inverted_cdf")
     middle, low, high = (f"{x:.3g}" if np.isfinite(x) else "unlimited" for x in (median, values.min(), values.max()))
     return middle if low == high else f"{middle} ({low} to {high})"
-
-
-def _spread_over(settings: Sequence[Setting], n_imputations: int) -> Sequence[Setting]:
-    """The same strengths, where a new chunk has brought the first holes."""
-    if n_imputations == 1 or any(setting.imputation for setting in settings):
-        return settings
-    copies = [max(1, round(setting.weight * n_imputations)) for setting in settings]
-    split = [replace(each, weight=each.weight / n) for each, n in zip(settings, copies, strict=True) for _ in range(n)]
-    return [replace(setting, imputation=i % n_imputations) for i, setting in enumerate(split)]

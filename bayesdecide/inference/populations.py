@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from bayesdecide.arrays import Array, diagonal, outer
+from bayesdecide.inference.means import SparseMeans
 from bayesdecide.predictive.draws import scale_factors
 from bayesdecide.predictive.mixture import Part
 from bayesdecide.preparation.transform import PowerTransform
@@ -52,10 +53,12 @@ class Populations:
         return means, roots @ roots.mT
 
 
-def draw_populations(part: Part, size: int, rng: np.random.Generator) -> Populations:
-    """Parameters from `size` of a setting's draws, evenly spaced."""
+def draw_populations(part: Part, size: int, rng: np.random.Generator, sparse: SparseMeans | None = None) -> Populations:
+    """Parameters from `size` of a setting's draws, evenly spaced. `sparse` means are drawn feature by feature."""
     space, chosen = part.space, np.arange(size) * part.draws.n_draws // size
     means, roots = part.draws.parameters(chosen, rng)
+    if sparse is not None:
+        means = sparse.draws((roots @ rng.standard_normal((*means.shape, 1)))[..., 0], rng)
     tail_dof = part.draws.tail_dof[chosen % len(part.draws.tail_dof)]
     return Populations(space.centre + space.scale * means, space.scale[:, None] * roots, tail_dof, space.transform)
 

@@ -27,7 +27,7 @@ class Prior:
         The typical standard deviation within a class, in each feature's own units.
     sd_spread : float
         The standard deviation of the log of that, so 0.5 allows a factor of about 2.7 either way.
-        `BayesianDiscriminant` only.
+        `BayesianDiscriminant` only. It is 0.5 if left open beside a given `eta` or `sd`.
     mean : float, vector, {feature: value}, or a (class, feature) array or DataFrame
         Where the class means are expected, in each feature's own units.
     mean_weight : float
@@ -39,7 +39,7 @@ class Prior:
 
     eta: float | None = None
     sd: Any = None
-    sd_spread: float = 0.5
+    sd_spread: float | None = None
     mean: Any = None
     mean_weight: float | None = None
     pooling: float | None = None
@@ -75,6 +75,12 @@ class Setting:
         Student-t degrees of freedom of new rows; infinite for Gaussian ones.
     imputation : int
         Which completion of the rows with holes it sees.
+    cautious : bool
+        Whether the features are scaled mostly by their total spread, and not by that within classes.
+    useful_share : float
+        The prior probability that a feature's class means differ at all.
+    kind : str
+        Its family in the grid; empty where it comes from none.
     """
 
     weight: float
@@ -84,11 +90,14 @@ class Setting:
     mean_weight: float
     tail_dof: float
     imputation: int = 0
+    cautious: bool = False
+    useful_share: float = 1.0
+    kind: str = ""
 
     @property
     def view(self) -> View:
         """Which version of the training data it sees."""
-        return View(self.transformed, self.imputation)
+        return View(self.transformed, self.imputation, self.cautious)
 
 
 def borrowed_share(pooling: float, moments: Moments) -> float:
@@ -101,6 +110,17 @@ def class_dofs(moments: Moments, borrowed: float) -> Array:
     """The degrees of freedom of each class's scatter, with what it borrows."""
     own = np.maximum(moments.counts - 1, 0)
     return own + borrowed * (own.sum() - own)
+
+
+def indicator_floors(space: Space, borrowed: float) -> Array:
+    """What is added to the diagonal of each class's own scatter, as (class, dimension).
+
+    A level that one class happens to lack would otherwise rule that class out.
+    """
+    moments = space.moments
+    if borrowed == 1 or space.noise is None or space.is_wide:
+        return np.zeros((moments.n_classes, moments.n_features))
+    return np.outer((1 - borrowed) * moments.counts, (space.noise / space.scale) ** 2)
 
 
 def shares_of(settings: Sequence[Setting], total: int) -> Array:

@@ -52,7 +52,7 @@ def save_model(model: Model, costs: Any, prevalence: Any, metadata: Any, path: s
         "kept": screening.kept.tolist(),
         "constant": screening.constant,
         "relations": [named(relation, ["columns", "weights", "total"]) for relation in screening.relations],
-        "transform": transform and np.array([transform.centre, transform.scale, transform.power]),
+        "transform": transform and transform.parameters,
         "n_unlabelled": evidence.n_unlabelled,
         "n_empty": evidence.n_empty,
         "notes": model.notes,

@@ -22,7 +22,10 @@ from bayesdecide.preparation.space import Space
 from bayesdecide.preparation.transform import PowerTransform
 
 PRIOR_PARTS = ["eta", "sd", "sd_spread", "mean", "mean_weight", "pooling"]
-_SETTING = ["weight", "transformed", "pooling", "ridge", "mean_weight", "tail_dof", "imputation"]
+_SETTING = [
+    *("weight", "transformed", "pooling", "ridge", "mean_weight", "tail_dof", "imputation"),
+    *("cautious", "useful_share", "kind"),
+]
 _DIAGNOSTICS = ["r_hat", "ess", "divergences", "n_draws"]
 _AVERAGING = [
     *("effective_share", "enough_effective_draws", "deviance_offset", "shape_pooling", "shape_noise", "log_gap"),
@@ -52,12 +55,13 @@ def read_moments(fields: Fields) -> Moments:
 
 def _averaged_fields(posterior: AveragedPosterior) -> Fields:
     return {
-        "views": [named(view, ["transformed", "imputation"]) for view in posterior.spaces],
+        "views": [named(view, ["transformed", "imputation", "cautious"]) for view in posterior.spaces],
         "sources": [moments_fields(space.source) for space in posterior.spaces.values()],
         "replicates": [
             [moments_fields(each) for each in space.replicates or ()] for space in posterior.spaces.values()
         ],
         "standardisation": np.array([[space.centre, space.scale] for space in posterior.spaces.values()]),
+        "noise": next(iter(posterior.spaces.values())).noise,
         "settings": [named(setting, _SETTING) for setting in posterior.settings],
         "prior": named(posterior.prior, PRIOR_PARTS),
         "covariance": posterior.covariance,
@@ -76,6 +80,7 @@ def _read_averaged(fields: Fields, transform: PowerTransform | None) -> Fields:
                 scale,
                 transform if view["transformed"] else None,
                 _read_replicates(replicates),
+                fields["noise"],
             )
             for view, source, (centre, scale), replicates in views
         },

@@ -80,6 +80,7 @@ def _posterior(header: Fields, arrays: Mapping[str, Array]) -> Fields:
     fields |= {
         "views": [dict(zip(["transformed", "imputation"], space["view"], strict=True)) for space in header["spaces"]],
         "sources": [_moments(space["source"], arrays) for space in header["spaces"]],
+        "noise": None,
         "replicates": [[] for _ in header["spaces"]],
         "prior": prior | {name: np.array(prior[name]) for name in ("mean", "sd") if prior[name]},
         "covariance": "separate" if header.get("separate") else _untagged(header["options"])["covariance"],

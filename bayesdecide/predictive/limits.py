@@ -84,7 +84,9 @@ def _conditionals(students: Students, stated: Array, sides: Array) -> Iterator[_
             scores = _normal_scores(excess / sd, dof[..., None]).reshape(-1, size)
             correlation = (covariance / outer(spread)).reshape(-1, size, size)
             past = truncated(np.zeros(scores.shape), correlation, scores, np.tile(sides[cells], (n_classes, 1)))
-            likely = stated[cells] + sd * (past.mean - scores).reshape(sd.shape)
+            # Measured from the centre where the limit leaves that in, since under heavy tails it may lie far out.
+            start = np.where(sides[cells] * excess < 0, -excess, -sd * scores.reshape(sd.shape))
+            likely = stated[cells] + start + sd * past.mean.reshape(sd.shape)
             yield _Conditional(
                 cells,
                 past.log_mass.reshape(n_classes, -1),

@@ -80,16 +80,8 @@ class Mixture:
 
     def project(self, values: Array) -> dict[Space, Points]:
         """The rows in each setting's coordinates."""
-        points = {}
-        for space in {part.space for part in self.parts}:
-            if self.observed is None:
-                coordinates = space.project(values)
-            elif space.n_features < values.shape[1]:
-                coordinates = space.project(values[:, self.observed])
-            else:
-                coordinates = np.where(self.observed, space.project(values), 0)
-            points[space] = Points(coordinates)
-        return points
+        spaces = {part.space for part in self.parts}
+        return {space: Points(space.rotate(space.standardise_observed(values, self.observed))) for space in spaces}
 
     def likely_values(self, cells: Cells) -> Array:
         """By the heaviest setting. A wide table's coordinates mix all features, so there each goes by itself."""
@@ -151,7 +143,7 @@ class Mixture:
         size = np.clip(
             N_REPLICATES * (sum(part.draws.n_draws for part in self.parts) // 4000), N_REPLICATES, MOST_REPLICATES
         )
-        return [Replicator(part.draws, round(size * part.weight), rng) for part in self.parts]
+        return [Replicator(part.draws, max(round(size * part.weight), 1), rng) for part in self.parts]
 
     def _standardised(self, space: Space, cells: Cells) -> tuple[Array | slice, Array, Array]:
         """The features that `space` has, the standardised numbers that they state, and their sides."""

@@ -18,10 +18,14 @@ from bayesdecide.preparation.transform import PowerTransform
 
 
 class View(NamedTuple):
-    """A version of the training rows: before or after the transform, with one completion of their holes."""
+    """A version of the training rows: before or after the transform, with one completion of their holes.
+
+    `cautious` chooses how they are standardised, and leaves their moments as they are.
+    """
 
     transformed: bool
     imputation: int = 0
+    cautious: bool = False
 
 
 @dataclass(frozen=True)
@@ -64,7 +68,8 @@ class Evidence:
         return cls(schema, classes, Summary.without_rows(moments), moments.counts)
 
     def moments_of(self, view: View) -> Moments:
-        return self.views.get(view) or self.views.get(View(view.transformed)) or self.summary.complete
+        alike = (moments for known, moments in self.views.items() if known.transformed == view.transformed)
+        return self.views.get(view) or next(alike, self.summary.complete)
 
     def merged(self, chunk: Evidence) -> Evidence:
         """With one more chunk, which has the same transform."""

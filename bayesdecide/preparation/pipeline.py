@@ -18,7 +18,7 @@ from bayesdecide.preparation.evidence import Evidence, View
 from bayesdecide.preparation.intake import Intake
 from bayesdecide.preparation.logarithms import limit_logarithms
 from bayesdecide.preparation.screening import Screening, giveaway_columns
-from bayesdecide.preparation.space import Space
+from bayesdecide.preparation.space import FLAG_SPREAD, LEVEL_SPREAD, Indicators, Space
 from bayesdecide.preparation.summary import capped_sample
 from bayesdecide.preparation.transform import PowerTransform
 from bayesdecide.preparation.units import with_noise
@@ -58,6 +58,16 @@ class Preparation:
     def kinds(self) -> Array:
         """The `ColumnKind` of each feature in use."""
         return self.evidence.schema.kinds[self.screening.kept]
+
+    @cached_property
+    def indicators(self) -> Indicators | None:
+        """The flags and levels among the features in use, if there are any."""
+        schema, kept = self.evidence.schema, self.screening.kept
+        steps = np.where(np.isin(schema.kinds, [ColumnKind.BINARY, ColumnKind.NOMINAL]), 1.0, 0.0)
+        for j, values in schema.flags.items():
+            steps[j] = np.ptp(values)
+        spreads = np.where(self.kinds == ColumnKind.NOMINAL, LEVEL_SPREAD, FLAG_SPREAD)
+        return Indicators(steps[kept], spreads) if steps[kept].any() else None
 
     @property
     def transform(self) -> PowerTransform | None:
@@ -104,9 +114,10 @@ class Preparation:
         return capped_sample(rows.joined(self.completions[0]) if len(self.completions[0]) else rows)
 
     def learn_transform(self) -> None:
-        """Add a transformed view, where some feature is skewed. That takes all the rows."""
+        """Add a transformed view, where some measurement or grade is skewed. That takes all the rows."""
         if self.intake is not None and self.sample is not None:
-            self._use_transform(self.intake, PowerTransform.learn(self.sample))
+            may_bend = np.isin(self.kinds, [ColumnKind.MEASUREMENT, ColumnKind.ORDINAL])
+            self._use_transform(self.intake, PowerTransform.learn(self.sample, may_bend))
 
     def spaces(self, views: Iterable[View], scale: Array | None) -> dict[View, Space]:
         """Some views, standardised: by `scale` if that is given."""
@@ -117,7 +128,8 @@ class Preparation:
             for view, between in completed(complete, self.completions, transform).items():
                 replicates = None if within is None else (between, within.select(kept))
                 source = with_noise(*replicates, 1) if replicates else between
-                spaces[view] = replace(Space.of(source, transform, scale), replicates=replicates)
+                space = Space.of(source, transform, scale, self.indicators, view.cautious)
+                spaces[view] = replace(space, replicates=replicates)
         return spaces
 
     def _use_transform(self, intake: Intake, transform: PowerTransform) -> None:

@@ -4,27 +4,51 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from bayesdecide.arrays import Array
 from bayesdecide.data.moments import Moments
-from bayesdecide.preparation.transform import PowerTransform, blended_variance
+from bayesdecide.preparation.transform import PowerTransform
 from bayesdecide.preparation.units import with_noise
 
 # Past this many features, a table with fewer rows than features is handled in the span of its rows.
 WIDE_FEATURES = 200
 
+# The spread of an even flag, and of an even level of a category, beside a measurement's 1. A category spreads its
+# evidence over several columns, and must not count that many times.
+FLAG_SPREAD, LEVEL_SPREAD = 0.9, 0.65
+# Where classes have their own covariances, an indicator's variance gains this share of its squared step: half
+# that of an even flag.
+INDICATOR_NOISE = 1 / 8
+# The cautious scale is halfway to the within-class one when the rows outnumber the features by this many.
+CAUTION_ROWS = 20
 
-def standard_scale(moments: Moments) -> Array:
-    """A scale per feature on which the mean within-class variance is about 1."""
-    n = moments.counts.sum()
+
+class Indicators(NamedTuple):
+    """Each feature's step between its two values, 0 if it has more, and the spread that it is given when even."""
+
+    steps: Array
+    spreads: Array
+
+
+def standard_scale(moments: Moments, indicators: Indicators | None = None, cautious: bool = False) -> Array:
+    """Each feature's spread within classes, steadied by one row at its total spread.
+
+    That leaks each row's label into its own leave-one-out score, so the cautious scale starts from the total
+    spread. A rare indicator gets a scale larger than its spread, so that a prior weighs more on it.
+    """
+    n, p = moments.counts.sum(), moments.n_features
     squares = moments.squares().sum(axis=0)
-    within = squares / max(n - moments.n_classes, 1)
     total = (squares + (moments.between_factor() ** 2).sum(axis=0)) / n
     total = np.where(total > 0, total, 1)
-    variance = blended_variance(within, total, n, moments.n_features)
-    return np.sqrt(variance * np.mean((within + 1e-3 * total) / variance))
+    within = (squares + total) / (max(n - moments.n_classes, 0) + 1)
+    variance = total * (within / total) ** (n / (n + p + CAUTION_ROWS) if cautious else 1)
+    if indicators is not None:
+        inverse_evenness = indicators.steps / (2 * np.sqrt(total))
+        variance *= np.where(indicators.steps > 0, inverse_evenness / indicators.spreads**2, 1)
+    return np.sqrt(variance)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +56,8 @@ class Space:
     """Rows after the optional transform, centred and scaled.
 
     `source` holds the training moments after the transform. A wide table is also rotated: its
-    coordinates span the training rows, and one more holds the length of what lies outside that span.
+    coordinates span the training rows and any `directions`, and one more holds the length of what lies outside.
+    `noise` is a least spread of each feature in a class's own covariance.
     """
 
     source: Moments
@@ -41,10 +66,21 @@ class Space:
     transform: PowerTransform | None = None
     # With replicates: the moments between and within subjects, from which `source` is made for single rows.
     replicates: tuple[Moments, Moments] | None = None
+    noise: Array | None = None
+    directions: tuple[Array, ...] = ()
 
     @classmethod
-    def of(cls, source: Moments, transform: PowerTransform | None = None, scale: Array | None = None) -> Space:
-        return cls(source, source.grand_mean, standard_scale(source) if scale is None else scale, transform)
+    def of(
+        cls,
+        source: Moments,
+        transform: PowerTransform | None = None,
+        scale: Array | None = None,
+        indicators: Indicators | None = None,
+        cautious: bool = False,
+    ) -> Space:
+        scale = standard_scale(source, indicators, cautious) if scale is None else scale
+        noise = None if indicators is None else indicators.steps * np.sqrt(INDICATOR_NOISE)
+        return cls(source, source.grand_mean, scale, transform, noise=noise)
 
     @property
     def n_features(self) -> int:
@@ -55,14 +91,24 @@ class Space:
         return self.n_features > max(WIDE_FEATURES, sum(len(factor) + 2 for factor in self.source.factors))
 
     @cached_property
+    def standard_moments(self) -> Moments:
+        return self.source.rescaled(self.centre, self.scale)
+
+    @cached_property
+    def sums_of_squares(self) -> tuple[Array, Array]:
+        """Of each standardised feature: within classes, and in all."""
+        within = self.standard_moments.squares().sum(axis=0)
+        return within, within + (self.standard_moments.between_factor() ** 2).sum(axis=0)
+
+    @cached_property
     def _basis(self) -> Array:
-        standard = self.source.rescaled(self.centre, self.scale)
-        return np.linalg.qr(np.concatenate([*standard.factors, standard.means]).T).Q
+        standard = self.standard_moments
+        return np.linalg.qr(np.concatenate([*standard.factors, standard.means, *self.directions]).T).Q
 
     @cached_property
     def moments(self) -> Moments:
         """The training moments in these coordinates."""
-        standard = self.source.rescaled(self.centre, self.scale)
+        standard = self.standard_moments
         if not self.is_wide:
             return standard
         means, *factors = (np.pad(part @ self._basis, [(0, 0), (0, 1)]) for part in (standard.means, *standard.factors))
@@ -71,10 +117,17 @@ class Space:
     def standardise(self, values: Array) -> Array:
         return ((values if self.transform is None else self.transform.apply(values)) - self.centre) / self.scale
 
+    def standardise_observed(self, values: Array, observed: Array | None) -> Array:
+        """Holes are put at 0, or dropped if this space has only the observed features."""
+        if observed is None:
+            return self.standardise(values)
+        if self.n_features < values.shape[1]:
+            return self.standardise(values[:, observed])
+        return np.where(observed, self.standardise(values), 0)
+
     def project(self, values: Array) -> Array:
         """The coordinates of rows."""
-        standard = self.standardise(values)
-        return self._rotate(standard) if self.is_wide else standard
+        return self.rotate(self.standardise(values))
 
     def restore(self, coordinates: Array) -> Array:
         """The inverse of `standardise`."""
@@ -93,7 +146,10 @@ class Space:
         transform = None if self.transform is None else self.transform.select(columns)
         return Space(self.source.select(columns), self.centre[columns], self.scale[columns], transform)
 
-    def _rotate(self, standard: Array) -> Array:
+    def rotate(self, standard: Array) -> Array:
+        """The coordinates of standardised rows."""
+        if not self.is_wide:
+            return standard
         inside = standard @ self._basis
         outside = np.einsum("ij,ij->i", standard, standard) - np.einsum("ij,ij->i", inside, inside)
         return np.column_stack([inside, np.sqrt(np.maximum(outside, 0))])

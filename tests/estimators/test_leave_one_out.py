@@ -1,12 +1,18 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from scipy.special import softmax
 from sklearn.base import clone
 from sklearn.datasets import load_iris
 
 from bayesdecide import BayesianDiscriminant, ConjugateDiscriminant, CustomDiscriminant, PluginDiscriminant, Prior
 from bayesdecide.data.dataset import Dataset
-from bayesdecide.inference.learning import _left_out_densities
-from bayesdecide.inference.left_out import Departures
+from bayesdecide.inference.conjugate import ConjugatePosterior
+from bayesdecide.inference.learning import PRIOR_DOF, left_out_densities
+from bayesdecide.inference.priors import Setting
+from bayesdecide.predictive.averaging import Averaging
+from bayesdecide.preparation.space import Space
 
 EQUAL = {"prevalence": [1 / 3] * 3}
 FIXED = {"eta": 2, "sd": 0.4, "mean_weight": 0.5}
@@ -42,6 +48,23 @@ def test_downdates_equal_refits(model, weighted, outlier):
     )
 
 
+@pytest.mark.parametrize("p", [6, 230])
+@pytest.mark.parametrize("pooling", [np.inf, 0])
+def test_sparse_means_are_judged_again_without_each_row(p, pooling):
+    rng, y = np.random.default_rng(0), np.arange(17) % 3
+    X = rng.normal(size=(17, p)) + np.outer(y, np.arange(p) < 2) * 1.5
+    rows, setting = (
+        Dataset(X, y, 3, 1.0 + np.arange(17) % 2),
+        Setting(1.0, False, pooling, 4.0, 1.0, 5.0, useful_share=0.1),
+    )
+    space = Space.of(rows.moments())
+    expected = softmax(left_out_densities(space, rows, [setting], Prior())[:, 0], axis=0)
+    for i in range(17):
+        rest = replace(space, source=replace(rows, weights=rows.weights - (np.arange(17) == i)).moments())
+        refit = ConjugatePosterior({setting.view: rest}, [setting], Prior(), "partial", 0, Averaging(), PRIOR_DOF)
+        np.testing.assert_allclose(np.exp(refit.mixture.scores(rows.take([i]), np.zeros(3)))[:, 0], expected[:, i])
+
+
 def test_partial_pooling_downdates_equal_refits_at_the_same_borrowed_share():
     X, y = (array[::4] for array in load_iris(return_X_y=True))
     full, less = (
@@ -56,10 +79,7 @@ def test_the_grid_that_learns_the_priors_scores_the_fitted_model():
     model = ConjugateDiscriminant(**EQUAL).fit(X, y)
     fit, total = model.model_.posterior, 0
     for setting in fit.settings:
-        space = fit.spaces[setting.view]
-        departures = Departures(space.moments, Dataset(space.project(X), y, 3))
-        strengths = setting.pooling, np.array([setting.ridge]), np.array([setting.tail_dof])
-        densities = np.exp(_left_out_densities(space, departures, [fit.means(setting)], *strengths).squeeze())
+        densities = np.exp(left_out_densities(fit.spaces[setting.view], Dataset(X, y, 3), [setting], fit.prior)[:, 0])
         total += setting.weight * densities / densities.sum(axis=0)
     np.testing.assert_allclose(model.loo_proba(X, y), total.T, atol=1e-9)
 

@@ -57,7 +57,8 @@ def test_typicality_from_draws_is_the_closed_form():
 
 def test_the_lkj_predictive_matches_path_sampling_with_few_rows():
     """log f(x) is the integral over w of the mean log density under the posterior that gives x the weight w."""
-    X, y, new = wine_sample(5, p=8)
+    X, y, new = wine_sample(5, p=9)
+    X, new = X[:, 1:], new[:, 1:]  # The first column has a wild cell, whose imputations would split the draws.
     prior = Prior(eta=3, mean_weight=0.5)
     model = BayesianDiscriminant("shared", prior=prior, heavy_tails=False, power_transform=False, random_state=0)
     proba = model.fit(X, y).predict_proba(new)

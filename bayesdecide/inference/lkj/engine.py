@@ -27,6 +27,8 @@ MOST_FEATURES, MOST_POSTERIOR_BYTES = 120, 4 * 2**30
 # Added to the diagonal of the standardised scatter, so that the posterior is always proper. Repeated rows or a
 # column constant within a class would pile it up on that floor, so they get a higher one.
 NOISE_FLOOR, DEGENERATE_FLOOR = 1e-3, 0.1
+# The spread of the log of each standard deviation, before any ridge: a factor of 2.7 either way.
+SD_SPREAD = 0.5
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class LKJEngine(AveragingEngine):
     chains: int
     random_state: Any
     progress: bool
-    n_settings = 8
+    n_settings, weight_parts = 8, 40
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -96,9 +98,8 @@ class LKJEngine(AveragingEngine):
         (spaces, settings, prior), separate = plan, self.covariance == "separate"
         shares, groups = np.maximum(shares_of(settings, draws), 4), dict[object, list[int]]()
         for index, setting in enumerate(settings):
-            ridge = _ridge(setting, spaces[setting.view])
             conflict = None if prior.mean is None else setting.mean_weight
-            groups.setdefault((setting.view, ridge, setting.pooling, conflict), []).append(index)
+            groups.setdefault((setting.view, setting.ridge, setting.pooling, conflict), []).append(index)
         firsts = [settings[members[0]] for members in groups.values()]
         jobs = [
             Job(_problems(spaces[setting.view], setting, prior, separate), int(shares[members].sum()))
@@ -127,13 +128,22 @@ def eta_of(setting: Setting, prior: Prior, space: Space) -> float:
     return 1 + _ridge(setting, space) / 2 + p * p / (4 * (p + n))
 
 
+def sd_spread_of(setting: Setting, prior: Prior) -> float:
+    """A learned ridge steadies the standard deviations as that many rows would."""
+    if prior.sd_spread is not None:
+        return prior.sd_spread
+    if prior.eta is not None or prior.sd is not None:
+        return SD_SPREAD
+    return (SD_SPREAD**-2 + 2 * setting.ridge) ** -0.5
+
+
 def pooling_of(setting: Setting, prior: Prior, space: Space) -> float:
     """Under partial pooling the ridge reaches a class only through the common covariance."""
     return setting.pooling if prior.pooling is not None else setting.pooling + _ridge(setting, space) + 1
 
 
 def _ridge(setting: Setting, space: Space) -> float:
-    """Under an LKJ prior all weak ridges come to the same, so they are made equal and can share a run."""
+    """Under an LKJ prior all weak ridges come to the same."""
     return max(setting.ridge, 0.1 * space.n_features)
 
 
@@ -144,7 +154,7 @@ def _problems(space: Space, setting: Setting, prior: Prior, separate: bool) -> l
     def problem(scatters: Array, counts: Array, pooling: float = np.inf) -> CovarianceProblem:
         ranks = (np.linalg.eigvalsh(scatters) > 1e-8).sum(axis=1)
         floor = DEGENERATE_FLOOR if (ranks < np.minimum(np.floor(counts), p)).any() else NOISE_FLOOR
-        return CovarianceProblem(scatters, counts, eta, prior.sd_spread, floor, pooling)
+        return CovarianceProblem(scatters, counts, eta, sd_spread_of(setting, prior), floor, pooling)
 
     if separate:
         return [problem(scatters[[k]], counts[[k]]) for k in range(len(counts))]

@@ -16,9 +16,9 @@ from bayesdecide.inference.importance import UNRELIABLE_SHAPE, left_out_weights
 from bayesdecide.inference.left_out import Departures
 from bayesdecide.inference.lkj.diagnostics import Diagnostics
 from bayesdecide.inference.lkj.sampler import Run
-from bayesdecide.inference.means import MeanPosterior
-from bayesdecide.inference.populations import draw_places, draw_populations, parameter_dataset
-from bayesdecide.inference.priors import Prior, Setting
+from bayesdecide.inference.means import MeanPosterior, means_under
+from bayesdecide.inference.populations import draw_places, parameter_dataset
+from bayesdecide.inference.priors import Prior, Setting, borrowed_share, indicator_floors
 from bayesdecide.predictive.averaging import average_densities
 from bayesdecide.predictive.precisions import Precisions, pack, unpack
 from bayesdecide.preparation.space import Space
@@ -35,6 +35,8 @@ def integrated_scatters(space: Space, setting: Setting, prior: Prior) -> tuple[A
     """
     moments, centres = space.moments, prior.centres(space)
     scatters = np.array([moments.scatter(k) for k in range(moments.n_classes)])
+    floors = indicator_floors(space, borrowed_share(setting.pooling, moments))
+    scatters += floors[:, None] * np.eye(space.n_features)
     if centres is None:
         return scatters, np.maximum(moments.counts - 1, 0)
     conflict = 1 / (1 / moments.counts + 1 / setting.mean_weight)
@@ -53,9 +55,8 @@ class LKJPosterior(AveragedPosterior):
     runs: Sequence[Run]
     diagnostics: Diagnostics
 
-    def _covariances(self, index: int) -> tuple[Precisions, Array]:
+    def _covariances(self, index: int, space: Space) -> tuple[Precisions, Array]:
         setting, cells = self.settings[index], self.runs[index].covariances
-        space = self.spaces[setting.view]
         sampled = unpack(cells.reshape(-1, *cells.shape[2:]).swapaxes(0, 1))
         if self.covariance == "separate" or np.isinf(setting.pooling):
             return Precisions.from_covariances(sampled), np.full(space.source.n_classes, np.inf)
@@ -68,14 +69,13 @@ class LKJPosterior(AveragedPosterior):
     def left_out(self, rows: Dataset, observed: Array | None, log_prevalence: Array) -> tuple[Array, Array]:
         """What was integrated out is downdated exactly; the sampled covariance is reweighted."""
         mixture = self.predictive(observed)
-        points = mixture.project(rows.values)
         estimates, shapes, at = [], np.zeros(len(rows)), np.arange(len(rows))
         for setting, part in zip(self.settings, mixture.parts, strict=True):
-            moments, means = part.space.moments, self.means(setting)
-            departures = Departures(moments, rows.with_values(points[part.space].columns.T))
+            moments, means = part.space.moments, means_under(setting, self.prior, part.space)
+            departures = Departures(part.space, rows, observed)
             seen = means if self.prior.mean is not None else MeanPosterior.of(moments, 0, None)
             if self.prior.mean is not None:
-                departures.count_prior_mean(means)
+                departures.count_prior_mean(means.locations, means.variance)
             own = float(np.isfinite(part.draws.dof).all())
 
             deviances, log_peaks, _ = left_out_students(part.draws, departures, seen, own, 0, np.inf)
@@ -104,8 +104,8 @@ class LKJPosterior(AveragedPosterior):
     def trace(self, classes: Array, features: list[Any]) -> xr.DataTree:
         import xarray as xr
 
-        rng, chains = np.random.default_rng([self.seed, 1]), len(self.runs[0].diverging)
-        populations = [draw_populations(part, part.draws.n_draws, rng) for part in self.mixture.parts]
+        chains = len(self.runs[0].diverging)
+        populations = self._populations([part.draws.n_draws for part in self.mixture.parts])
         posterior = parameter_dataset(populations, chains, self.covariance != "shared", classes, features)
         order = np.concatenate(draw_places([run.diverging.shape[1] for run in self.runs])).argsort()
         diverging = np.concatenate([run.diverging for run in self.runs], axis=1)[:, order]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayesdecide.arrays import Array, bartlett, invert_lower
-from bayesdecide.inference.lkj.engine import eta_of, pooling_of
+from bayesdecide.inference.lkj.engine import eta_of, pooling_of, sd_spread_of
 from bayesdecide.inference.means import MeanPosterior
 from bayesdecide.inference.planning import Plan
 from bayesdecide.inference.populations import Populations, draw_places, parameter_dataset
@@ -44,7 +44,7 @@ def _populations(
     n_classes, p = space.source.n_classes, space.n_features
     # The correlations of a Wishart draw on these degrees of freedom follow the LKJ law.
     roots = bartlett(np.full((size, n_classes if separate else 1), 2 * eta_of(setting, prior, space) + p - 1), p, rng)
-    sd = np.exp(prior.sd_spread * rng.standard_normal((*roots.shape[:-1], 1)))
+    sd = np.exp(sd_spread_of(setting, prior) * rng.standard_normal((*roots.shape[:-1], 1)))
     roots *= sd / np.linalg.norm(roots, axis=-1, keepdims=True)
     if not separate and np.isfinite(pooling := pooling_of(setting, prior, space)):
         roots = (
@@ -53,6 +53,7 @@ def _populations(
     centres = prior.centres(space)
     if centres is None:
         centres = MeanPosterior.of(space.moments, setting.mean_weight, None).locations.mean(axis=0)
-    means = centres + (roots @ rng.standard_normal((size, n_classes, p, 1)))[..., 0] / np.sqrt(setting.mean_weight)
+    gaps = (roots @ rng.standard_normal((size, n_classes, p, 1)))[..., 0] / np.sqrt(setting.mean_weight)
+    means = centres + np.where(rng.random((size, 1, p)) < setting.useful_share, gaps, 0)
     tail_dof = np.full(size, setting.tail_dof)
     return Populations(space.centre + space.scale * means, space.scale[:, None] * roots, tail_dof, space.transform)
