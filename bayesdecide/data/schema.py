@@ -64,7 +64,9 @@ class Schema:
         found = {j: classify(table.iloc[:, j], contrasts, all_declared, j in places) for j in _non_numeric(table)}
         unused = {j: reason for j, reason in found.items() if isinstance(reason, str)}
         for j in set(places) & set(unused):
-            raise ValueError(f"Column {quoted(schema.names[j])} cannot be a covariate: it is {unused[j]}.")
+            if table.iloc[:, j].nunique() > 1:
+                raise ValueError(f"Column {quoted(schema.names[j])} cannot be a covariate: {unused[j]}.")
+            places.remove(j)  # One batch shifts nothing.
         categories = {j: category for j, category in found.items() if isinstance(category, Category)}
         numerals = [j for j, kind in found.items() if kind is None and holds_few_codes(table.iloc[:, j])]
         schema = cls(schema.names, schema.named, categories, unused, places, numerals)
@@ -107,9 +109,8 @@ class Schema:
         """The position of each feature's column."""
         if self.is_plain:
             return np.arange(len(self.names))
-        return np.repeat(list(self.spans), [span.stop - span.start for span in self.spans.values()])[
-            : len(self.features)
-        ]
+        widths = [span.stop - span.start for span in self.spans.values()]
+        return np.repeat(list(self.spans), widths)[: len(self.features)]
 
     @cached_property
     def kinds(self) -> Array:
