@@ -7,7 +7,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticD
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 from bayesdecide import ConjugateDiscriminant, PluginDiscriminant, Prior
-from benchmarks.quality import tuned_logistic
+from benchmarks.scores import tuned_logistic
 from benchmarks.timing import Result, race, simulated
 
 PEERS = {
