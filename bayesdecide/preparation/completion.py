@@ -9,7 +9,9 @@ import numpy as np
 from bayesdecide.data.dataset import Dataset
 from bayesdecide.data.moments import Moments
 from bayesdecide.preparation.evidence import View
-from bayesdecide.preparation.imputation import imputations
+from bayesdecide.preparation.holes import conditionals
+from bayesdecide.preparation.imputation import imputations, spell_out_weights
+from bayesdecide.preparation.space import WIDE_FEATURES
 from bayesdecide.preparation.summary import Summary
 from bayesdecide.preparation.transform import PowerTransform, transformed_rows
 
@@ -20,6 +22,25 @@ def completions_of(summary: Summary, transform: PowerTransform | None, bent: Mom
         return imputations(summary)
     found = imputations(Summary(bent, transformed_rows(summary.holed, transform), summary.n_distinct))
     return [rows.mapped(transform.invert) for rows in found]
+
+
+def blind_completion(holed: Dataset, completion: Dataset, moments: Moments) -> Dataset:
+    """The rows with each hole at its mean given the row's other cells, whatever the class.
+
+    A cell that was imputed from its row's class would give that class away to leave-one-out. `completion`
+    supplies the cells past limits, and `moments` are those of all the rows once completed.
+    """
+    holed = spell_out_weights(holed)
+    is_hole, factor = np.isnan(holed.stated), moments.total_factor()
+    scale = np.sqrt((factor**2).sum(axis=0) / moments.counts.sum()) + 1e-300
+    standard = np.where(is_hole, 0, (completion.values - moments.grand_mean) / scale)
+    if is_hole.any() and (p := moments.n_features) <= WIDE_FEATURES:
+        n, factor = moments.counts.sum(), factor / scale
+        precision = np.linalg.inv((factor.T @ factor + p * p / n * np.eye(p)) / n)
+        rows = Dataset(np.where(is_hole, np.nan, standard), np.zeros(len(holed), dtype=int), 1)
+        for at, holes, mean, _ in conditionals(rows, np.zeros((1, p)), precision[None]):
+            standard[at[:, None], holes] = mean
+    return completion.with_values(np.where(is_hole, moments.grand_mean + scale * standard, completion.values))
 
 
 def pooled(complete: Moments, completions: Sequence[Dataset]) -> Moments:

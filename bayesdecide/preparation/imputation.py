@@ -25,7 +25,7 @@ def imputations(summary: Summary) -> list[Dataset]:
     """
     if not np.isnan(summary.holed.values).any():
         return [summary.holed]
-    summary = replace(summary, holed=_spell_out_weights(summary.holed))
+    summary = replace(summary, holed=spell_out_weights(summary.holed))
     centre, scale = summary.observed_spread()
     scale = np.where(scale > 0, scale, 1)
     complete, _, filled = standardise(summary, centre, scale)
@@ -44,7 +44,7 @@ def imputations(summary: Summary) -> list[Dataset]:
     return [summary.holed.with_values(centre + scale * values[back]) for values in draws]
 
 
-def _spell_out_weights(rows: Dataset) -> Dataset:
+def spell_out_weights(rows: Dataset) -> Dataset:
     """A row of weight 3 stands for three rows, whose holes may differ."""
     copies = np.minimum(np.ceil(rows.frequencies), MOST_COPIES).astype(int)
     return replace(rows, weights=rows.frequencies / copies).take(np.repeat(np.arange(len(rows)), copies))

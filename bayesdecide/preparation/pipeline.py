@@ -13,7 +13,7 @@ from bayesdecide.data.categories import ColumnKind
 from bayesdecide.data.dataset import Dataset
 from bayesdecide.data.labels import left_out_notes
 from bayesdecide.messages import listed
-from bayesdecide.preparation.completion import completed, completions_of, pooled
+from bayesdecide.preparation.completion import blind_completion, completed, completions_of, pooled
 from bayesdecide.preparation.evidence import Evidence, View
 from bayesdecide.preparation.intake import Intake
 from bayesdecide.preparation.logarithms import limit_logarithms
@@ -111,7 +111,9 @@ class Preparation:
         if rows is None:
             return None
         rows = self.screening.apply(rows)
-        return capped_sample(rows.joined(self.completions[0]) if len(self.completions[0]) else rows)
+        if len(self.summary.holed):
+            rows = rows.joined(blind_completion(self.summary.holed, self.completions[0], self.moments))
+        return capped_sample(rows)
 
     def learn_transform(self) -> None:
         """Add a transformed view, where some measurement or grade is skewed. That takes all the rows."""
