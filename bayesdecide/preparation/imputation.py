@@ -15,6 +15,8 @@ from bayesdecide.truncation import truncated_draws
 
 N_IMPUTATIONS, BURN_IN, THINNING = 8, 30, 6
 MOST_COPIES = 50
+# Rows without correlation, per feature, where all the correlations look like chance.
+MOST_DOUBT = 1.0
 
 
 def imputations(summary: Summary) -> list[Dataset]:
@@ -55,12 +57,13 @@ def _gibbs_draws(complete: Moments, rows: Dataset, filled: Array, rng: np.random
     counts, p = complete.counts + rows.counts, filled.shape[1]
     n = counts.sum()
     borrowed = min(1, 5 * p / n)
-    ridge = 0.05 + p * p / (2 * n + 2 * p) * min(1, p / n)
+    least_ridge = 0.05 + p * p / (2 * n + 2 * p) * min(1, p / n)
     # Where no row informs a parameter, its chain could wander without end.
     reach = np.abs(filled).max(axis=0) + np.abs(complete.means[complete.counts > 0]).max(axis=0, initial=0) + 6
     for step in range(1, BURN_IN + THINNING * N_IMPUTATIONS + 1):
         means, scatters = with_filled_rows(complete, rows, filled)
         within = scatters.sum(axis=0)
+        ridge = least_ridge + _doubt_of_correlations(within, n)
         scales = scatters + borrowed * (within - scatters) + ridge * np.diag(within.diagonal() / n + 1e-6)
         # The extra rows give the precision its usual size even where features outnumber rows.
         dof = counts - 1 + borrowed * (n - counts - len(counts) + 1) + ridge
@@ -81,6 +84,17 @@ def _gibbs_draws(complete: Moments, rows: Dataset, filled: Array, rng: np.random
             filled[cells] = np.clip(drawn, -reach[holes], reach[holes])
         if step > BURN_IN and (step - BURN_IN) % THINNING == 0:
             yield filled.copy()
+
+
+def _doubt_of_correlations(within: Array, n: float) -> float:
+    """Rows without correlation, for as much of the correlations as is sampling error (Ledoit and Wolf's share).
+
+    Cells that were drawn along chance correlations would make those look real.
+    """
+    p, variances = len(within), within.diagonal() + 1e-6
+    squares = (within**2 / np.outer(variances, variances))[~np.eye(p, dtype=bool)]
+    share = min(((1 - squares) ** 2).sum() / (n * squares.sum() + 1e-300), 1)
+    return MOST_DOUBT * p * share
 
 
 def _redrawn_within_limits(

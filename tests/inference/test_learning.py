@@ -82,3 +82,13 @@ def test_a_rare_flags_coefficient_agrees_with_the_predictions(make):
     effect = np.diff(logit(model.predict_proba(middle)[:, 1])).item()
     assert effect > 0
     assert coefficients(model)["coefficient"].iloc[3] == pytest.approx(effect, abs=1)
+
+
+def test_imputed_cells_do_not_pass_for_signal():
+    y, losses = np.arange(340) % 2, []
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(340, 10))
+        X[:40][rng.random((40, 10)) < 0.3] = np.nan
+        losses.append(log_loss(ConjugateDiscriminant(), X, y, 40))
+    assert np.mean(losses) < 0.75
