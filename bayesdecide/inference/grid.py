@@ -86,7 +86,7 @@ STRONG_BY_RIDGE = 0.3
 # Many classes are seldom all close together.
 WEAK_BY_CLASSES, FEW_BY_CLASSES = -3.0, -1.0
 # The more features, the likelier that one of them looks useful by chance.
-NONE_WEIGHT, NONE_BY_FEATURES = 0.1, 1.0
+NONE_WEIGHT, NONE_BY_FEATURES = 0.08, 1.2
 
 
 def prior_settings(

@@ -31,9 +31,9 @@ CLASS_SCORE_POWER = 0.2
 DOUBT = 6.0
 # Two guards trust the normal model far more than it deserves, so only the root of a shortfall in each counts. The
 # left-out likelihood per feature keeps the fitted covariances and tails faithful where the classes are easy to tell
-# apart. The evidence for the gaps exposes a good left-out score that many features gave by chance, so it counts
-# as far as features outnumber rows.
-FEATURE_SCORE_POWER, GAP_SCORE_POWER = 0.55, 1.0
+# apart. The evidence for the gaps exposes a good left-out score that many features gave by chance, so its
+# power is their share of features plus rows. Its least power keeps the means faithful where rows are many.
+FEATURE_SCORE_POWER, LEAST_GAP_POWER = 0.6, 0.3
 # One mislabelled row may cost a setting no more than this log probability.
 WORST_LOG_PROBA = -14.0
 
@@ -53,24 +53,18 @@ def weighed(
     """The settings with posterior weights in place of their prior ones. `sample` has no holes."""
     scores = np.log([setting.weight for setting in settings])
 
-    def score(places: list[int]) -> tuple[Array, Array, float]:
+    def score(places: list[int]) -> Array:
         alike = [settings[place] for place in places]
         rows = transformed_rows(sample, transform if alike[0].transformed else None)
         space = Space.of(rows.moments(), None, prior.sd, indicators, alike[0].cautious)
-        densities = left_out_densities(space, rows, alike, prior)
-        return _left_out_scores(densities, rows, space.n_features), _gap_scores(space, alike), _overlap(space)
+        found = _left_out_scores(left_out_densities(space, rows, alike, prior), rows, space.n_features)
+        return found + _gap_scores(space, settings)[places] if prior.mean is None else found
 
     if len(settings) > 1:
-        views, evidence = _grouped(settings, lambda setting: setting.view), np.empty(len(settings))
-        overlaps = []
+        views = _grouped(settings, lambda setting: setting.view)
         is_large = sample.values.size * sample.n_classes > CELLS_FOR_THREADS
         for places, found in zip(views, in_threads(score, views) if is_large else map(score, views), strict=True):
-            scores[places] += found[0]
-            evidence[places] = found[1]
-            overlaps.append(found[2])
-        if prior.mean is None:
-            n, p = sample.counts.sum(), sample.values.shape[1]
-            scores -= GAP_SCORE_POWER * p / (p + n) * _root_shortfall(evidence / np.mean(overlaps))
+            scores[places] += found
     return [replace(each, weight=weight) for each, weight in zip(settings, softmax(scores, 0).tolist(), strict=True)]
 
 
@@ -172,10 +166,11 @@ def _root_shortfall(scores: Array) -> Array:
 
 
 def _gap_scores(space: Space, settings: Sequence[Setting]) -> Array:
-    evidence = np.empty(len(settings))
+    """What the evidence for its prior on the gaps adds to each setting's log weight."""
+    n, p, evidence = space.source.counts.sum(), space.n_features, np.empty(len(settings))
     for places in _grouped(settings, _gap_prior):
         evidence[places] = gap_evidence(space, *_gap_prior(settings[places[0]]))
-    return evidence
+    return -max(p / (p + n), LEAST_GAP_POWER) * _root_shortfall(evidence / _overlap(space))
 
 
 def _overlap(space: Space) -> float:
