@@ -71,11 +71,11 @@ class AveragedPosterior(ABC):
             draws = Draws(
                 means.locations[:, None],
                 precisions,
-                means.variance,
+                space.unit_noise * means.variance,
                 dof,
                 tail_dof,
                 space.n_features,
-                means.centre_variance,
+                space.unit_noise * means.centre_variance,
             )
             parts.append(Part(setting.weight, space, draws))
         return Mixture(parts, self.seed, self.averaging)

@@ -27,6 +27,18 @@ def _stratified(shape: tuple[int, ...], rng: np.random.Generator) -> Array:
     return (rng.random(shape).argsort(axis=-2) + rng.uniform(1e-6, 1, shape)) / shape[-2]
 
 
+def _centre_effect(draws: Draws, size: int, rng: np.random.Generator) -> Array:
+    """What an error in the centre that all classes share adds to their distances, as (class, replicate, 1).
+
+    It moves every class alike, so only its part along the gaps between them changes the odds.
+    """
+    students = draws.students
+    gaps = students.locations - students.locations.mean(axis=0)
+    values, vectors = np.linalg.eigh(gaps @ students.precisions.mean(axis=0) @ gaps.T)
+    root = vectors * np.sqrt(np.maximum(values, 0) * np.mean(draws.centre_variance)) @ vectors.T
+    return 2 * np.tensordot(root, ndtri(_stratified((len(gaps), size, 1), rng)), axes=1)
+
+
 class Replicator:
     """Fixed random numbers for one setting.
 
@@ -40,6 +52,7 @@ class Replicator:
         self.along, self.turn = _single(ndtri(_stratified((2, *shape), rng)))
         self.across = _single(rng.standard_gamma((p - 1) / 2, shape) * 2)
         self.seed = rng.integers(2**63)
+        self.centre_effect = _single(_centre_effect(draws, size, rng)) if np.any(draws.centre_variance) else None
         self.log_dets = _single(draws.precisions.log_dets - draws.precisions.log_dets.mean())
         if np.isfinite(draws.dof).all():
             # Bartlett's chi-squares over the degrees of freedom. The row adds one to each.
@@ -64,7 +77,7 @@ class Replicator:
             distances = distances.reshape(n_classes, -1).take(chosen * n_rows + np.arange(n_rows), axis=1)
             log_dets = self.log_dets.take(chosen, axis=1)
 
-        variance = _single(draws.mean_variance[:, None, None])
+        variance = _single(np.maximum(draws.mean_variance - draws.centre_variance, 0)[:, None, None])
         if np.isfinite(draws.dof).all() and draws.is_shared:
             distances = self._with_common_covariance(distances, picked)
         elif np.isfinite(draws.dof).all():
@@ -77,6 +90,8 @@ class Replicator:
             distances = kept * (
                 (np.sqrt(kept * distances) + np.sqrt(variance) * self.along) ** 2 + variance * self.across
             )
+        if self.centre_effect is not None:
+            distances = np.abs(distances + self.centre_effect)
         tail_dof = combined_dof(draws.tail_dof[chosen] if len(draws.tail_dof) > 1 else draws.tail_dof)
         scores = (log_dets - deviance(distances, tail_dof, draws.n_features)) / 2
         if corrections is not None:

@@ -134,6 +134,16 @@ class Space:
         values = self.centre + self.scale * coordinates
         return values if self.transform is None else self.transform.invert(values)
 
+    @property
+    def unit_noise(self) -> float:
+        """The variance of a training subject's mean as a share of a single row's. The class means rest on the first."""
+        if self.replicates is None:
+            return 1.0
+        between, whole = (
+            each.squares().sum(axis=0) + 1e-3 * self.scale**2 for each in (self.replicates[0], self.source)
+        )
+        return float(np.mean(between / whole))
+
     def for_subjects(self, n_rows: int) -> Space:
         """For cases that are each the mean of this many rows."""
         if self.replicates is None:

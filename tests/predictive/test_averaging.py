@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 from scipy import stats
 from scipy.special import softmax
 from sklearn.datasets import load_wine
@@ -95,3 +96,20 @@ def test_seeds_agree_and_mc_error_matches_their_spread():
     assert np.mean(gaps) <= 0.005
     assert np.quantile(gaps, 0.99) <= 0.05
     assert np.max(gaps) <= 0.15
+
+
+@pytest.mark.parametrize(("covariance", "p", "pull"), [("shared", 10, 20), ("separate", 5, 10), ("partial", 8, 10)])
+def test_intervals_under_a_strong_pull_are_the_weighted_quantiles_of_the_parameters(covariance, p, pull):
+    rng, y = np.random.default_rng(0), np.arange(30) % 2
+    X, new = rng.normal(size=(30, p)) * (1 + 0.3 * y[:, None]) + 0.7 * y[:, None], rng.normal(0.35, size=(20, p))
+    prior = Prior(eta=10, mean_weight=pull, sd=1, pooling=20)
+    model = ConjugateDiscriminant(covariance, prior=prior, heavy_tails=False, prevalence=[0.5, 0.5]).fit(X, y)
+    densities = np.array(
+        [
+            [stats.multivariate_normal(*each).pdf(new) for each in zip(means, covariances, strict=True)]
+            for means, covariances in zip(*model.parameter_draws(2000), strict=True)
+        ]
+    )
+    totals = densities.sum(axis=1)
+    exact = np.quantile(densities[:, 1] / totals, [0.05, 0.95], axis=0, weights=totals, method="inverted_cdf")
+    assert np.abs(model.decide(new)[["p_1_low", "p_1_high"]] - exact.T).mean(axis=None) < 0.02
