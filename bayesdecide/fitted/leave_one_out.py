@@ -24,24 +24,23 @@ def left_out_probabilities(model: Model, intake: Intake, cells: Cells, prevalenc
     """
     _check_same_rows(model, intake)
     units, log_prevalence = intake.units.with_rows(model.screening.apply), log_or_minus_inf(prevalence)
-    scores, needs_refit = _downdated(model.posterior, units.means, log_prevalence)
-    unit_of = np.arange(len(cells))
-    if units.unit_of is not None:
-        unit_of, scores, needs_refit = units.unit_of, scores[:, units.unit_of], needs_refit[units.unit_of]
-    needs_refit[intake.wild_rows] = True
-    held_together = np.arange(len(cells))
-    if intake.subjects is not None:
-        held_together = np.where(intake.subjects < 0, -1 - held_together, intake.subjects)
-        for rows in equal_groups(held_together):
-            needs_refit[rows] = needs_refit[rows].any() or not _is_one_unit(units, unit_of, rows)
-    refits = equal_groups(held_together[needs_refit]) if needs_refit.any() else []
-    positions = np.flatnonzero(needs_refit)
+    unit_of = np.arange(len(cells)) if units.unit_of is None else units.unit_of
+    refits = [] if intake.subjects is None else _subjects_to_refit(intake.subjects, units, unit_of)
+    is_open = np.ones(len(units.means), dtype=bool)
+    for rows in refits:
+        is_open[unit_of[rows]] = False
+    scores, unreliable = np.empty((len(prevalence), len(is_open))), np.zeros(len(is_open), dtype=bool)
+    at: Array | slice = is_open if refits else slice(None)
+    if is_open.any():
+        scores[:, at], unreliable[at] = _downdated(model.posterior, units.means.take(at), log_prevalence)
+    unreliable[unit_of[intake.wild_rows]] = True
+    n_subjects = len(refits)
+    refits += [np.flatnonzero(unit_of == unit) for unit in np.flatnonzero(unreliable & is_open)]
+    scores = scores if units.unit_of is None else scores[:, unit_of]
     with Progress("Refitting without each subject or influential row", len(refits), shown and bool(refits)) as progress:
-        for rows in (positions[places] for places in refits):
-            is_alone = intake.subjects is None or intake.subjects[rows[0]] < 0
-            scores[:, rows] = _refitted(
-                model, _without(units, unit_of[rows], is_alone), cells.take(rows), log_prevalence
-            )
+        for i, rows in enumerate(refits):
+            rest = _without(units, unit_of[rows], is_whole=i < n_subjects)
+            scores[:, rows] = _refitted(model, rest, cells.take(rows), log_prevalence, is_subject=i < n_subjects)
             progress.advance()
     # Where no class with any prevalence can explain a row, only the prevalences are left.
     return softmax(np.where(np.isfinite(scores).any(axis=0), scores, log_prevalence[:, None]), axis=0).T
@@ -64,26 +63,29 @@ def _downdated(posterior: Posterior, rows: Dataset, log_prevalence: Array) -> tu
     return scores, unreliable
 
 
-def _is_one_unit(units: Units, unit_of: Array, rows: Array) -> bool:
-    """Whether a subject's rows all equal one unit, which a downdate takes out whole."""
-    if units.members is None:
-        return len(rows) == 1 and units.means.frequencies[rows[0]] <= 1
-    stated = units.members.take(rows).stated
-    return not np.ptp(unit_of[rows]) and np.array_equal(stated, stated[[0] * len(rows)], equal_nan=True)
+def _subjects_to_refit(subjects: Array, units: Units, unit_of: Array) -> list[Array]:
+    """The rows of each subject that is more than one unit of equal rows, which a downdate would take out whole."""
+    found, named = [], np.flatnonzero(subjects >= 0)
+    for rows in (named[places] for places in equal_groups(subjects[named])):
+        stated = (units.members or units.means).take(rows).stated
+        is_one_unit = not np.ptp(unit_of[rows]) and units.means.frequencies[unit_of[rows[0]]] <= 1
+        if not (is_one_unit and np.array_equal(stated, stated[[0] * len(rows)], equal_nan=True)):
+            found.append(rows)
+    return found
 
 
-def _without(units: Units, held_out: Array, is_alone: bool) -> Units:
+def _without(units: Units, held_out: Array, is_whole: bool) -> Units:
     """A row of weight 3 that belongs to no subject stands for three rows, of which one leaves."""
     weights = units.means.frequencies.copy()
-    weights[held_out] -= removed_weights(units.means)[held_out] if is_alone else weights[held_out]
+    weights[held_out] -= weights[held_out] if is_whole else removed_weights(units.means)[held_out]
     return replace(units, means=replace(units.means, weights=weights)).take(weights > 0)
 
 
-def _refitted(model: Model, rest: Units, cells: Cells, log_prevalence: Array) -> Array:
+def _refitted(model: Model, rest: Units, cells: Cells, log_prevalence: Array, is_subject: bool) -> Array:
     present = rest.means.counts > 0  # A class whose only row is out cannot be predicted.
     places, classes = present.cumsum() - 1, list(compress(model.evidence.classes.tolist(), present))
     rest = rest.with_rows(lambda rows: replace(rows, codes=places[rows.codes], n_classes=len(classes)))
-    holdout = Holdout(cells, rest, present, classes, model.features, log_prevalence[present])
+    holdout = Holdout(cells, rest, present, classes, model.features, log_prevalence[present], is_subject)
     scores = np.full((len(present), len(cells)), -np.inf)
     try:
         scores[present] = model.engine.refit_scores(model.posterior, holdout)

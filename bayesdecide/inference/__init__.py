@@ -41,6 +41,7 @@ class Holdout:
     classes: list[Any]
     features: list[Any]
     log_prevalence: Array
+    is_subject: bool
 
 
 class Engine[Result: Posterior](Protocol):

@@ -108,6 +108,7 @@ class SparseMeans:
             shifts = departures.mean_shifts[:, None] * residuals
             within = self._within - removed * residuals * (residuals + shifts)
             total = self._total - removed * self._n / n * (rows.values - moments.grand_mean) ** 2
+            within, total = np.maximum(within, 0), np.maximum(total, 0)  # A row may differ from its imputed form.
             self._left_out = departures, shifts, self._kept(n) * self._usefulness(within, total, n)
         _, shifts, kept = self._left_out
         centres = self._centre - shifts / moments.n_classes

@@ -229,8 +229,7 @@ def test_replicates_of_noise_bring_no_confidence(make_bayesian, noise, declared)
     model = make_bayesian().fit(X[:60], y[:60], groups=groups)
     single = make_bayesian().fit(X[:60:3], y[:60:3])
     assert log_loss(model.predict_proba(X[60:]), y[60:]) < 1.05 * log_loss(single.predict_proba(X[60:]), y[60:])
-    if isinstance(model, ConjugateDiscriminant):
-        assert log_loss(model.loo_proba(X[:60], y[:60], groups=groups), y[:60]) > 0.55
+    assert log_loss(model.loo_proba(X[:60], y[:60], groups=groups), y[:60]) > 0.55
 
 
 @quietly

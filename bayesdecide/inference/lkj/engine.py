@@ -9,6 +9,8 @@ import numpy as np
 
 from bayesdecide.arrays import Array
 from bayesdecide.inference import Holdout
+from bayesdecide.inference.conjugate import ConjugatePosterior
+from bayesdecide.inference.learning import PRIOR_DOF
 from bayesdecide.inference.lkj.coordinates import CovarianceProblem
 from bayesdecide.inference.lkj.posterior import LKJPosterior, integrated_scatters
 from bayesdecide.inference.lkj.sampler import Job, Run, check_sampler_options, sample_jobs
@@ -73,6 +75,9 @@ class LKJEngine(AveragingEngine):
 
     def refit_scores(self, posterior: LKJPosterior, holdout: Holdout) -> Array:
         plan = Plan(posterior.spaces_of(holdout.rest), posterior.settings, posterior.prior)
+        if holdout.is_subject:  # Every subject needs a refit, and sampling each would take minutes.
+            closed_form = ConjugatePosterior(*plan, self.covariance, 0, posterior.averaging, PRIOR_DOF)
+            return class_scores(closed_form.predictive, holdout.rows, holdout.log_prevalence)
         # One row's probabilities need far fewer draws than the checks on every parameter do.
         draws = max((self.draws or USUAL_DRAWS) // 2, 100)
         refit = self._sample(plan, posterior.seed, 2, draws, Progress("", enabled=False), extend=False)
