@@ -30,6 +30,8 @@ def blind_completion(holed: Dataset, completion: Dataset, moments: Moments) -> D
     A cell that was imputed from its row's class would give that class away to leave-one-out. `completion`
     supplies the cells past limits, and `moments` are those of all the rows once completed.
     """
+    if not np.isnan(holed.values).any():  # The holes were all in columns that are left out.
+        return completion
     holed = spell_out_weights(holed)
     is_hole, factor = np.isnan(holed.stated), moments.total_factor()
     scale = np.sqrt((factor**2).sum(axis=0) / moments.counts.sum()) + 1e-300

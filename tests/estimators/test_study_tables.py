@@ -393,3 +393,11 @@ def test_bad_covariates_say_why(covariates, message):
     X, y = mixed(40)
     with pytest.raises(ValueError, match=message):
         ConjugateDiscriminant(covariates=covariates).fit(X[["x"]].assign(arm=y), y)
+
+
+@quietly
+def test_weights_on_rows_whose_only_holes_are_in_an_empty_column():
+    X, y = mixed(40)
+    weights = np.where(y, 2.5, 1)
+    proba = ConjugateDiscriminant().fit(X.assign(empty=np.nan), y, weights).predict_proba(X.assign(empty=np.nan))
+    np.testing.assert_allclose(proba, ConjugateDiscriminant().fit(X, y, weights).predict_proba(X), atol=1e-9)
