@@ -14,6 +14,8 @@ LEAST_SCORE = 6.5
 FALSE_ALARMS, LEAST_BENT_SCORE = 0.02, 4.5
 # More extreme cells than this on one side of a column are its tail. Three allows for a typo in a triplicate.
 MOST_IN_A_COLUMN = 3
+# More than this share of a class's cells are its spread: a few rows often fall into two groups by chance.
+MOST_OF_A_CLASS = 1 / 3
 # With fewer different values, a column is a count or a grade, whose rare values are real.
 FEWEST_VALUES = 6
 # Even there, no real value lies this many times the range of the others away.
@@ -94,9 +96,12 @@ def _wild_on_side(column: Dataset, side: int, n_columns: int) -> list[int]:
     """Leave out the furthest few cells, and see whether the nearest of them is wild beside the rest."""
     offsets = side * (column.values - _class_medians(column.stated, column.codes, column.n_classes)[column.codes])[:, 0]
     furthest = np.argsort(-np.nan_to_num(offsets), kind="stable")[: min(MOST_IN_A_COLUMN, len(column) // 7 + 1)]
+    sizes = np.bincount(column.codes)
     for count in range(len(furthest), 0, -1):
         i, is_rest = furthest[count - 1], np.ones(len(column), dtype=bool)
         is_rest[furthest[:count]] = False
+        if (np.bincount(column.codes[~is_rest], minlength=len(sizes)) > MOST_OF_A_CLASS * sizes).any():
+            continue
         cell, k, stated, codes = column.values[i], column.codes[i], column.stated[is_rest], column.codes[is_rest]
         if not side * _score(cell, k, stated, codes) > LEAST_SCORE or not _can_judge(cell, stated, codes == k):
             continue

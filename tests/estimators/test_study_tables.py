@@ -401,3 +401,10 @@ def test_weights_on_rows_whose_only_holes_are_in_an_empty_column():
     weights = np.where(y, 2.5, 1)
     proba = ConjugateDiscriminant().fit(X.assign(empty=np.nan), y, weights).predict_proba(X.assign(empty=np.nan))
     np.testing.assert_allclose(proba, ConjugateDiscriminant().fit(X, y, weights).predict_proba(X), atol=1e-9)
+
+
+@pytest.mark.filterwarnings("error::bayesdecide.DataWarning")
+def test_a_small_class_that_falls_into_two_groups_has_no_wild_cells():
+    widths = [0.2, 0.2, 0.2, 0.3, 0.2, 1.4, 1.4, 1.3, 1.3, 1.3, 2.3, 1.8, 2.4, 1.9, 1.8]
+    X = np.column_stack([widths, np.random.default_rng(0).normal(size=15)])
+    ConjugateDiscriminant().fit(X, np.arange(15) // 5)
