@@ -10,6 +10,10 @@ from bayesdecide.preparation.logarithms import best_logarithm
 
 # A wild cell lies at least this many standard deviations from the rest of its class, as measured...
 LEAST_SCORE = 6.5
+# ...or more in a small class, whose spread is known badly: twice as many beside this many other rows...
+DOUBTFUL_ROWS = 4
+# ...unless it is this many times all of them or as far below, as after a slip of the decimal point...
+SLIP_RATIO = 4
 # ...and, once the rest has been made as normal as it can be, where chance would put a cell of one table in fifty.
 FALSE_ALARMS, LEAST_BENT_SCORE = 0.02, 4.5
 # More extreme cells than this on one side of a column are its tail. Three allows for a typo in a triplicate.
@@ -103,7 +107,9 @@ def _wild_on_side(column: Dataset, side: int, n_columns: int) -> list[int]:
         if (np.bincount(column.codes[~is_rest], minlength=len(sizes)) > MOST_OF_A_CLASS * sizes).any():
             continue
         cell, k, stated, codes = column.values[i], column.codes[i], column.stated[is_rest], column.codes[is_rest]
-        if not side * _score(cell, k, stated, codes) > LEAST_SCORE or not _can_judge(cell, stated, codes == k):
+        if not side * _score(cell, k, stated, codes) > _least_score(cell, stated[codes == k]) or not _can_judge(
+            cell, stated, codes == k
+        ):
             continue
         rest = column.take(is_rest)
         logarithm = best_logarithm(
@@ -115,6 +121,13 @@ def _wild_on_side(column: Dataset, side: int, n_columns: int) -> list[int]:
         ):
             return furthest[:count].tolist()
     return []
+
+
+def _least_score(cell: Array, own_class: Array) -> float:
+    sizes = np.abs(own_class)
+    if not len(sizes) or not sizes.min() / SLIP_RATIO < abs(cell[0]) < sizes.max() * SLIP_RATIO:
+        return LEAST_SCORE
+    return LEAST_SCORE * (1 + DOUBTFUL_ROWS / len(sizes))
 
 
 def _can_judge(cell: Array, rest: Array, is_own_class: Array) -> bool:
