@@ -6,12 +6,13 @@ python -m benchmarks.speed [GROUP ...]
 import argparse
 import warnings
 
-from benchmarks import speed_closed_form, speed_lkj, speed_workflow
+from benchmarks import speed_closed_form, speed_lkj, speed_study_tables, speed_workflow
 from benchmarks.timing import HEADER
 
 GROUPS = {
     "plugin": speed_closed_form.plugin,
     "conjugate": speed_closed_form.conjugate,
+    "study-tables": speed_study_tables.study_tables,
     "lkj-use": speed_lkj.use,
     "lkj-start": speed_lkj.start_up,
     "lkj-fit": speed_lkj.repeat_fits,
