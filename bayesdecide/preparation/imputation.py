@@ -13,7 +13,11 @@ from bayesdecide.preparation.space import WIDE_FEATURES
 from bayesdecide.preparation.summary import Summary
 from bayesdecide.truncation import truncated_draws
 
-N_IMPUTATIONS, BURN_IN, THINNING = 8, 30, 6
+N_IMPUTATIONS = 8
+# Draws are kept so many steps apart that this share of their likeness is left, within a bound on the time.
+LIKENESS, MOST_THINNING = 0.05, 6
+# So many draws are dropped first, for the chain to forget its start.
+BURN_IN_DRAWS = 5
 MOST_COPIES = 50
 # Rows without correlation, per feature, where all the correlations look like chance.
 MOST_DOUBT = 1.0
@@ -60,7 +64,8 @@ def _gibbs_draws(complete: Moments, rows: Dataset, filled: Array, rng: np.random
     least_ridge = 0.05 + p * p / (2 * n + 2 * p) * min(1, p / n)
     # Where no row informs a parameter, its chain could wander without end.
     reach = np.abs(filled).max(axis=0) + np.abs(complete.means[complete.counts > 0]).max(axis=0, initial=0) + 6
-    for step in range(1, BURN_IN + THINNING * N_IMPUTATIONS + 1):
+    thinning = _thinning(rows, counts)
+    for step in range(1 - thinning * BURN_IN_DRAWS, thinning * N_IMPUTATIONS + 1):
         means, scatters = with_filled_rows(complete, rows, filled)
         within = scatters.sum(axis=0)
         ridge = least_ridge + _doubt_of_correlations(within, n)
@@ -82,8 +87,18 @@ def _gibbs_draws(complete: Moments, rows: Dataset, filled: Array, rng: np.random
                     filled[cells], mean, covariance, rows.limits[cells], rows.sides[cells], rng
                 )
             filled[cells] = np.clip(drawn, -reach[holes], reach[holes])
-        if step > BURN_IN and (step - BURN_IN) % THINNING == 0:
+        if step > 0 and step % thinning == 0:
             yield filled.copy()
+
+
+def _thinning(rows: Dataset, counts: Array) -> int:
+    """One step keeps about the share of its likeness that the holes have of the information."""
+    if rows.sides is not None:  # Cells past limits are redrawn one by one, which is slower.
+        return MOST_THINNING
+    holes = np.isnan(rows.values)
+    by_class = ((rows.codes == np.arange(len(counts))[:, None]) * rows.frequencies) @ holes / counts[:, None]
+    missing = np.clip(max(by_class.max(), holes.shape[1] / counts.sum()), 1e-3, 0.99)
+    return min(int(np.ceil(np.log(LIKENESS) / np.log(missing))), MOST_THINNING)
 
 
 def _doubt_of_correlations(within: Array, n: float) -> float:
@@ -111,7 +126,7 @@ def _redrawn_within_limits(
 def _independent_draws(complete: Moments, rows: Dataset, filled: Array, rng: np.random.Generator) -> Iterator[Array]:
     """For wide tables: each hole from its own feature's class mean and pooled variance."""
     unknown, sides, seen = np.isnan(rows.values), rows.all_sides(), rows
-    for step in range(0 if rows.sides is None else -THINNING, N_IMPUTATIONS):
+    for step in range(0 if rows.sides is None else -MOST_THINNING, N_IMPUTATIONS):
         counts, means, squares = Summary(complete, seen, 0).observed_moments()
         variance = (squares.sum(axis=0) + 1) / (np.maximum(counts - 1, 0).sum(axis=0) + 1)
         means = np.where(counts > 0, means, 0)
