@@ -10,10 +10,13 @@ from bayesdecide import ConjugateDiscriminant, PluginDiscriminant
 
 RECORD = Path(__file__).with_name("recorded.csv")
 TABLES = "biopsy crabs cushings fgl fish ionosphere olive penguins salmon thyroid vehicle wine".split()  # noqa: SIM905
+WITH_HOLES = ["biopsy", "fish", "penguins"]
 MODELS = {
     "lda": PluginDiscriminant(),
     "reference": ConjugateDiscriminant("shared", prior="reference"),
 }
+# The reference prior imputes holes at random, and no release promises the same draws.
+CASES = [(name, method) for name in TABLES for method in MODELS if method == "lda" or name not in WITH_HOLES]
 
 
 def results(model, X, y):
@@ -26,22 +29,19 @@ def results(model, X, y):
 
 
 @pytest.mark.filterwarnings("ignore::bayesdecide.DataWarning")
-@pytest.mark.parametrize("name", TABLES)
-@pytest.mark.parametrize("method", MODELS)
+@pytest.mark.parametrize(("name", "method"), CASES)
 def test_the_recorded_probabilities_hold(dataset, name, method):
     recorded = pd.read_csv(RECORD).query("table == @name and method == @method").set_index("row")
     X, y = dataset(name)
     found = results(MODELS[method], X, y).loc[recorded.index]
     assert len(recorded) > 5
-    is_imputed = method == "reference" and X.isna().any(axis=None)  # Imputations now share one scatter.
-    np.testing.assert_allclose(found["p"], recorded["p"], atol=0.01 if is_imputed else 1e-9, rtol=0)
+    np.testing.assert_allclose(found["p"], recorded["p"], atol=1e-9, rtol=0)
 
 
 if __name__ == "__main__":
     records = {}
-    for name in TABLES:
+    for name, method in CASES:
         table = pd.read_csv(Path(__file__).parents[3] / "shared" / "data" / f"{name}.csv")
-        for method, model in MODELS.items():
-            found = results(model, table.drop(columns="class"), table["class"])
-            records[name, method] = found.loc[(found["p"] - 0.5).abs().nsmallest(12).index]
+        found = results(MODELS[method], table.drop(columns="class"), table["class"])
+        records[name, method] = found.loc[(found["p"] - 0.5).abs().nsmallest(12).index]
     pd.concat(records, names=["table", "method", "row"]).to_csv(RECORD, float_format="%.12g")
