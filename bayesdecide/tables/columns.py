@@ -28,7 +28,7 @@ _SYMBOL = re.compile(r"[%$€£¥]")
 
 
 @dataclass
-class Cells:
+class ColumnCells:
     """A column's distinct cells, each with its readings as a number, and its sign if it is a limit."""
 
     column: pd.Series
@@ -39,7 +39,7 @@ class Cells:
     signs: list[str]
 
     @classmethod
-    def parse(cls, column: pd.Series, missing: Iterable[str]) -> Cells:
+    def parse(cls, column: pd.Series, missing: Iterable[str]) -> ColumnCells:
         codes, distinct = pd.factorize(column, use_na_sentinel=False)
         marks = set(missing)
         cells = [clean(cell) if isinstance(cell, str) else cell for cell in distinct.tolist()]
@@ -83,7 +83,7 @@ def convert_columns(table: Table, options: ReadOptions, separator: str = "", mar
     """
     frame = table.frame
     unread = [name for name, dtype in frame.dtypes.items() if not is_numeric_dtype(dtype)]
-    parsed = {name: Cells.parse(frame[name], options.missing) for name in unread}
+    parsed = {name: ColumnCells.parse(frame[name], options.missing) for name in unread}
     mark = mark or decimal_mark(parsed.values())
     columns = {}
     for name, cells in parsed.items():
@@ -102,7 +102,7 @@ def convert_columns(table: Table, options: ReadOptions, separator: str = "", mar
         table.frame = table.frame.mask(table.frame.isin(sentinels))
 
 
-def decimal_mark(columns: Iterable[Cells]) -> str | None:
+def decimal_mark(columns: Iterable[ColumnCells]) -> str | None:
     """The decimal mark that a table's numbers show, if they show one."""
     marks = sum((cells.marks() for cells in columns if cells.is_numeric()), Counter[str]())
     return marks.most_common(1)[0][0] if marks else None
@@ -115,7 +115,7 @@ def _shared_symbol(cells: list[str | float]) -> str:
     return found[0] if found and all(is_missing(cell) or found[0] in str(cell) for cell in cells) else ""
 
 
-def _holds_codes(cells: Cells, header: str) -> bool:
+def _holds_codes(cells: ColumnCells, header: str) -> bool:
     """Identifiers such as 007 stay text, since a number would lose their zeros or their last digits."""
     texts = [cell for cell in cells.cells if isinstance(cell, str) and cell]
     if not (any(map(_CODE.fullmatch, texts)) and all(map(str.isdigit, texts))):
@@ -123,7 +123,7 @@ def _holds_codes(cells: Cells, header: str) -> bool:
     return names_an_id(header) or may_name_an_id(header) or len(texts) == len(cells.codes) >= 8
 
 
-def _numbers(cells: Cells, given: str | None, mark: str | None, separator: str, notes: list[str]) -> pd.Series:
+def _numbers(cells: ColumnCells, given: str | None, mark: str | None, separator: str, notes: list[str]) -> pd.Series:
     own = cells.marks()
     mark = given or (own.most_common(1)[0][0] if own else mark)
     if not given:
@@ -140,7 +140,7 @@ def _numbers(cells: Cells, given: str | None, mark: str | None, separator: str, 
     return pd.Series(numbers, index=cells.column.index)
 
 
-def _settle_doubts(cells: Cells, mark: str | None, separator: str, notes: list[str]) -> str | None:
+def _settle_doubts(cells: ColumnCells, mark: str | None, separator: str, notes: list[str]) -> str | None:
     """The decimal mark for cells such as 1,234 and 1.234, or an error if the table does not show it."""
     texts = [str(cell) for cell in cells.cells]
     doubtful = [i for i, found in enumerate(cells.readings) if len(set(found.values())) == 2]
@@ -162,7 +162,7 @@ def _settle_doubts(cells: Cells, mark: str | None, separator: str, notes: list[s
     return mark
 
 
-def _ambiguous(cells: Cells, position: int) -> ValueError:
+def _ambiguous(cells: ColumnCells, position: int) -> ValueError:
     found = cells.readings[position]
     return ValueError(
         f"{cells.where(position)}, which is ambiguous: {found['.']:.10g} with a decimal point, "
@@ -170,7 +170,7 @@ def _ambiguous(cells: Cells, position: int) -> ValueError:
     )
 
 
-def _damage(cells: Cells) -> str:
+def _damage(cells: ColumnCells) -> str:
     """A sentence on the words in a column that is mostly numbers; empty for a column of text."""
     words = cells.words()
     rows = np.bincount(cells.codes)

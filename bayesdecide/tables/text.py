@@ -16,7 +16,7 @@ from pandas.api.types import is_numeric_dtype
 
 from bayesdecide.messages import option
 from bayesdecide.tables.cells import NO_LABEL, clean, is_number
-from bayesdecide.tables.columns import Cells, convert_columns, decimal_mark
+from bayesdecide.tables.columns import ColumnCells, convert_columns, decimal_mark
 from bayesdecide.tables.layout import HEAD_ROWS, SUMMARY, Layout, Row, arrange, find_layout, name_columns
 from bayesdecide.tables.table import ReadOptions, Table
 
@@ -152,7 +152,7 @@ def _read_regular(
     headers = layout.header.cells if layout.header else [""] * len(columns)
     if len(headers) != len(columns) or not all(h or any(c) for h, c in zip(headers, columns, strict=True)):
         return None
-    sample = (Cells.parse(pd.Series(column), options.missing) for column in columns[:50])
+    sample = (ColumnCells.parse(pd.Series(column), options.missing) for column in columns[:50])
     mark = options.decimal or decimal_mark(sample)
     decimal = mark if mark and mark != separator else "."
     plain = [
