@@ -89,7 +89,7 @@ def test_importance_sampling_agrees_with_refits(covariance, mean):
     X, y = (array[::3].copy() for array in load_iris(return_X_y=True))
     X[20, 1] += 4
     prior = Prior(mean=mean, pooling=8, **FIXED)
-    model = BayesianDiscriminant(covariance, prior=prior, heavy_tails=False, random_state=0, **EQUAL)
+    model = BayesianDiscriminant(covariance, prior=prior, heavy_tails=False, draws=4000, random_state=0, **EQUAL)
     left_out = model.fit(X, y).loo_proba(X, y)
     rows = [20, *np.argsort(-np.abs(left_out - model.predict_proba(X)).max(axis=1))[:5]]
     gaps = np.abs(left_out[rows] - refitted(model, X, y, rows)).max(axis=1)
