@@ -89,10 +89,11 @@ def test_all_that_a_version_1_file_holds_decides_as_it_did(name, tmp_path):
 def stored_rows(path, X, y):
     """How many training rows stand in the file, as they are or centred, in any units."""
     centred = X - pd.DataFrame(X).groupby(y).transform("mean").to_numpy()
-    rows = np.vstack([X, centred, X - X.mean(axis=0)]) / X.std(axis=0).clip(1e-300)
+    varies, spread = np.ptp(X, axis=0) > 0, X.std(axis=0)
+    rows = np.vstack([X, centred, X - X.mean(axis=0)])[:, varies] / spread[varies]
     with xr.open_datatree(path, engine="h5netcdf") as tree:
         arrays = [a.to_numpy() for a in tree["model"].data_vars.values() if a.shape[-1] == X.shape[1]]
-    stored = np.vstack([a.reshape(-1, X.shape[1]) for a in arrays]) / X.std(axis=0).clip(1e-300)
+    stored = np.vstack([a.reshape(-1, X.shape[1]) for a in arrays])[:, varies] / spread[varies]
     rows, stored = (a / np.linalg.norm(a, axis=1, keepdims=True).clip(1e-300) for a in (rows, stored))
     return np.count_nonzero((np.abs(rows @ stored.T) > 1 - 1e-9).any(axis=1))
 
