@@ -41,6 +41,11 @@ class Dataset(Cells):
     def counts(self) -> Array:
         return np.bincount(self.codes, self.weights, self.n_classes).astype(float)
 
+    @property
+    def class_weights(self) -> Array:
+        """As (class, row): each row's frequency in its own class, and 0 in the others."""
+        return np.where(self.codes == np.arange(self.n_classes)[:, None], self.frequencies, 0)
+
     def take(self, rows: Array | slice) -> Dataset:
         weights = None if self.weights is None else self.weights[rows]
         return replace(super().take(rows), codes=self.codes[rows], weights=weights)

@@ -26,7 +26,7 @@ from bayesdecide.preparation.completion import completed, completions_of
 from bayesdecide.preparation.evidence import View
 from bayesdecide.preparation.space import Space
 from bayesdecide.preparation.summary import Summary
-from bayesdecide.preparation.transform import transformed_rows
+from bayesdecide.preparation.transform import PowerTransform, transformed_rows
 from bayesdecide.preparation.units import Units, with_noise
 
 if TYPE_CHECKING:
@@ -59,6 +59,11 @@ class AveragedPosterior(ABC):
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "mixture"}
+
+    @property
+    def transform(self) -> PowerTransform | None:
+        """The one that the transformed views share, if there are any."""
+        return next((space.transform for space in self.spaces.values() if space.transform), None)
 
     @cached_property
     def mixture(self) -> Mixture:
@@ -121,7 +126,7 @@ class AveragedPosterior(ABC):
 
     def spaces_of(self, rest: Units) -> Spaces:
         """The fitted coordinates with other rows in them."""
-        transform = next((space.transform for space in self.spaces.values() if space.transform), None)
+        transform = self.transform
         summary, bent = Summary.of(rest.means), transformed_rows(rest.means.complete(), transform).moments()
         completions, spaces = completions_of(summary, transform, bent), {}
         for each, complete in [(None, summary.complete), *([(transform, bent)] if transform else [])]:

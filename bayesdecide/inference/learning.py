@@ -7,8 +7,7 @@ predicts the row's features, and how well its prior on the gaps fits the class m
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +16,7 @@ from bayesdecide.arrays import Array, log_softmax, softmax
 from bayesdecide.data.dataset import Dataset
 from bayesdecide.inference.left_out import Departures, downdated_student
 from bayesdecide.inference.means import Means, gap_evidence, means_under
-from bayesdecide.inference.priors import Prior, Setting, borrowed_share, class_dofs, indicator_floors
+from bayesdecide.inference.priors import Prior, Setting, borrowed_share, class_dofs, indicator_floors, places_by
 from bayesdecide.preparation.space import Indicators, Space
 from bayesdecide.preparation.transform import PowerTransform, transformed_rows
 from bayesdecide.threads import in_threads
@@ -61,7 +60,7 @@ def weighed(
         return found + _gap_scores(space, settings)[places] if prior.mean is None else found
 
     if len(settings) > 1:
-        views = _grouped(settings, lambda setting: setting.view)
+        views = places_by(settings, lambda setting: setting.view)
         is_large = sample.values.size * sample.n_classes > CELLS_FOR_THREADS
         for places, found in zip(views, in_threads(score, views) if is_large else map(score, views), strict=True):
             scores[places] += found
@@ -71,7 +70,7 @@ def weighed(
 def heaviest(settings: Sequence[Setting], most: int, parts: int) -> list[Setting]:
     """At most `most` settings, with weights in whole `parts`. A dropped one's weight stays within its kind."""
     weights = np.array([setting.weight for setting in settings]).round(9)  # Rounding error must not break a tie.
-    kinds, claims = _grouped(settings, lambda setting: setting.kind), weights.copy()
+    kinds, claims = places_by(settings, lambda setting: setting.kind), weights.copy()
     for places in kinds:
         claims[places[weights[places].argmax()]] = weights[places].sum()
     chosen = np.argsort(-claims, kind="stable")[:most]
@@ -103,10 +102,10 @@ def left_out_densities(space: Space, rows: Dataset, settings: Sequence[Setting],
     departures = Departures(space, rows)
     densities = np.empty((rows.n_classes, len(settings), len(rows)))
     means, which = list[Means](), np.empty(len(settings), dtype=int)
-    for places in _grouped(settings, _gap_prior):
+    for places in places_by(settings, _gap_prior):
         which[places] = len(means)
         means.append(means_under(settings[places[0]], prior, space))
-    for places in _grouped(settings, lambda setting: setting.pooling):
+    for places in places_by(settings, lambda setting: setting.pooling):
         used, own = np.unique(which[places], return_inverse=True)
         alike = [settings[place] for place in places]
         densities[:, places] = _at_one_pooling(departures, alike, [means[i] for i in used], own)
@@ -168,7 +167,7 @@ def _root_shortfall(scores: Array) -> Array:
 def _gap_scores(space: Space, settings: Sequence[Setting]) -> Array:
     """What the evidence for its prior on the gaps adds to each setting's log weight."""
     n, p, evidence = space.source.counts.sum(), space.n_features, np.empty(len(settings))
-    for places in _grouped(settings, _gap_prior):
+    for places in places_by(settings, _gap_prior):
         evidence[places] = gap_evidence(space, *_gap_prior(settings[places[0]]))
     return -max(p / (p + n), LEAST_GAP_POWER) * _root_shortfall(evidence / _overlap(space))
 
@@ -181,14 +180,6 @@ def _overlap(space: Space) -> float:
 
 def _gap_prior(setting: Setting) -> tuple[float, float]:
     return setting.mean_weight, setting.useful_share
-
-
-def _grouped(settings: Sequence[Setting], key: Callable[[Setting], Hashable]) -> list[list[int]]:
-    """The places of the settings that agree in `key`."""
-    groups = defaultdict(list)
-    for place, setting in enumerate(settings):
-        groups[key(setting)].append(place)
-    return list(groups.values())
 
 
 def _whole_shares(weights: Array, total: int) -> list[int]:

@@ -109,7 +109,7 @@ class AveragingEngine(ABC):
         if few := weights[table["useful_share"] < 1].sum():
             lines.append(f"only a few features differ between classes: {few:.0%} of the weight")
         lines.append(f"heavy (Student-t) tails: {weights[np.isfinite(table['tail_dof'])].sum():.0%} of the weight")
-        transform = next((space.transform for space in posterior.spaces.values() if space.transform), None)
+        transform = posterior.transform
         if transform is None:
             lines.append("no power transform")
         else:

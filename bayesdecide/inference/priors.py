@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -121,6 +122,14 @@ def indicator_floors(space: Space, borrowed: float) -> Array:
     if borrowed == 1 or space.noise is None or space.is_wide:
         return np.zeros((moments.n_classes, moments.n_features))
     return np.outer((1 - borrowed) * moments.counts, (space.noise / space.scale) ** 2)
+
+
+def places_by(settings: Sequence[Setting], key: Callable[[Setting], Hashable]) -> list[list[int]]:
+    """The places of the settings that agree in `key`."""
+    groups = defaultdict(list)
+    for place, setting in enumerate(settings):
+        groups[key(setting)].append(place)
+    return list(groups.values())
 
 
 def shares_of(settings: Sequence[Setting], total: int) -> Array:

@@ -63,7 +63,7 @@ def completed(
     if not len(completions[0]):
         return complete
     bent = [transformed_rows(rows, transform) for rows in completions]
-    members = (bent[0].codes == np.arange(bent[0].n_classes)[:, None]) * bent[0].frequencies
+    members = bent[0].class_weights
     totals = np.array([members @ rows.values for rows in bent])
     together = pooled(Moments.from_rows(bent[0].values[:0], bent[0].codes[:0], len(members)), bent)
     found = {}

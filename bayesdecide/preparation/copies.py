@@ -170,7 +170,8 @@ def _spacing(ordered: list[Array], sd: Array) -> tuple[Array, Array, Array]:
     spans = np.sort(np.vstack([own[len(own) // 4 + 1 :] - own[: -(len(own) // 4 + 1)] for own in ordered]), axis=0)
     middles = spans[np.maximum(np.count_nonzero(~np.isnan(spans), axis=0) - 1, 0) // 2, np.arange(len(sd))]
     gaps = [np.diff(own, axis=0) for own in ordered]
-    step = np.where(np.vstack(gaps) > 0, np.vstack(gaps), np.inf).min(axis=0)
+    all_gaps = np.vstack(gaps)
+    step = np.where(all_gaps > 0, all_gaps, np.inf).min(axis=0)
     ties, n_pairs = np.zeros(len(sd)), sum(len(own) ** 2 for own in ordered)
     for own, gap in zip(ordered, gaps, strict=True):
         places = np.arange(1, len(own))[:, None]

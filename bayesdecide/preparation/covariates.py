@@ -46,11 +46,11 @@ class Adjustment:
             raise TooLittleDataError(f"No row has a value for every covariate ({listed(names)}). Leave one out.")
         covariates = usable.select(slice(n_features, None))
         moments = covariates.moments()
-        scale = np.linalg.norm(moments.total_factor(), axis=0)
+        total = moments.total_factor()
+        scale = np.linalg.norm(total, axis=0)
         scale[scale == 0] = 1
         within, overall = (
-            np.linalg.matrix_rank(each / scale, NO_SPREAD)
-            for each in (np.concatenate(moments.factors), moments.total_factor())
+            np.linalg.matrix_rank(each / scale, NO_SPREAD) for each in (np.concatenate(moments.factors), total)
         )
         if within < overall:
             raise TooLittleDataError(
@@ -71,7 +71,6 @@ class Adjustment:
         dof = np.maximum(np.maximum(counts - 1, 0).sum(axis=0) - within, 1)
         variances = squares.sum(axis=0) / dof + NO_SPREAD * ((scale[:, None] * slopes) ** 2).sum(axis=0)
         precisions = np.divide(1, variances, out=np.zeros(n_features), where=variances > 0)
-        total = moments.total_factor()
         return cls(moments.grand_mean, total.T @ total / moments.counts.sum(), slopes, levels, precisions)
 
     def apply[Table: Cells](self, cells: Table) -> Table:

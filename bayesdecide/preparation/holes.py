@@ -25,7 +25,7 @@ def standardise(summary: Summary, centre: Array, scale: Array) -> tuple[Moments,
 
 
 def with_filled_rows(complete: Moments, rows: Dataset, filled: Array) -> tuple[Array, Array]:
-    members = (rows.codes == np.arange(rows.n_classes)[:, None]) * rows.frequencies
+    members = rows.class_weights
     counts = np.maximum(complete.counts + members.sum(axis=1), 1e-300)
     means = (complete.counts[:, None] * complete.means + members @ filled) / counts[:, None]
     scatters = complete.counts[:, None, None] * outer(complete.means - means)

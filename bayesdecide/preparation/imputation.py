@@ -96,7 +96,7 @@ def _thinning(rows: Dataset, counts: Array) -> int:
     if rows.sides is not None:  # Cells past limits are redrawn one by one, which is slower.
         return MOST_THINNING
     holes = np.isnan(rows.values)
-    by_class = ((rows.codes == np.arange(len(counts))[:, None]) * rows.frequencies) @ holes / counts[:, None]
+    by_class = rows.class_weights @ holes / counts[:, None]
     missing = np.clip(max(by_class.max(), holes.shape[1] / counts.sum()), 1e-3, 0.99)
     return min(int(np.ceil(np.log(LIKENESS) / np.log(missing))), MOST_THINNING)
 

@@ -139,18 +139,19 @@ class Space:
         """The variance of a training subject's mean as a share of a single row's. The class means rest on the first."""
         if self.replicates is None:
             return 1.0
-        between, whole = (
-            each.squares().sum(axis=0) + 1e-3 * self.scale**2 for each in (self.replicates[0], self.source)
-        )
-        return float(np.mean(between / whole))
+        return float(np.mean(self._scatter_share(self.replicates[0])))
 
     def for_subjects(self, n_rows: int) -> Space:
         """For cases that are each the mean of this many rows."""
         if self.replicates is None:
             return self
         source = with_noise(*self.replicates, n_rows)
-        before, after = (each.squares().sum(axis=0) + 1e-3 * self.scale**2 for each in (self.source, source))
-        return replace(self, source=source, scale=self.scale * np.sqrt(after / before), replicates=None)
+        return replace(self, source=source, scale=self.scale * np.sqrt(self._scatter_share(source)), replicates=None)
+
+    def _scatter_share(self, other: Moments) -> Array:
+        """Each feature's scatter in `other` over that in `source`. A floor keeps it finite where neither varies."""
+        theirs, ours = (each.squares().sum(axis=0) + 1e-3 * self.scale**2 for each in (other, self.source))
+        return theirs / ours
 
     def select(self, columns: Array) -> Space:
         transform = None if self.transform is None else self.transform.select(columns)

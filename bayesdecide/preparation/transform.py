@@ -48,7 +48,7 @@ class PowerTransform:
         varies = np.ptp(rows.values, axis=0) > 0
         scale = np.where(varies, BEND_SCALE * np.sqrt(weights @ (rows.values - centre) ** 2 / n), 1)
         logs = _signed_logs((rows.values - centre) / scale)
-        shares = np.where(rows.codes == np.arange(rows.n_classes)[:, None], weights, 0) / counts[:, None]
+        shares = rows.class_weights / counts[:, None]
 
         def variances(power: Array | float) -> tuple[Array, Array]:
             bent = _bend(logs, power)

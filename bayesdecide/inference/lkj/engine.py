@@ -15,7 +15,7 @@ from bayesdecide.inference.lkj.coordinates import CovarianceProblem
 from bayesdecide.inference.lkj.posterior import LKJPosterior, integrated_scatters
 from bayesdecide.inference.lkj.sampler import Job, Run, check_sampler_options, sample_jobs
 from bayesdecide.inference.planning import AveragingEngine, Plan
-from bayesdecide.inference.priors import Prior, Setting, shares_of
+from bayesdecide.inference.priors import Prior, Setting, places_by, shares_of
 from bayesdecide.messages import SamplingWarning, estimator_named, warn
 from bayesdecide.options import fixed_seed
 from bayesdecide.predictive.averaging import Averaging
@@ -101,18 +101,21 @@ class LKJEngine(AveragingEngine):
     ) -> LKJPosterior:
         """Share the draws among the settings. Those with the same posterior split one run."""
         (spaces, settings, prior), separate = plan, self.covariance == "separate"
-        shares, groups = np.maximum(shares_of(settings, draws), 4), dict[object, list[int]]()
-        for index, setting in enumerate(settings):
+        shares = np.maximum(shares_of(settings, draws), 4)
+
+        def posterior_key(setting: Setting) -> tuple[object, ...]:
             conflict = None if prior.mean is None else setting.mean_weight
-            groups.setdefault((setting.view, setting.ridge, setting.pooling, conflict), []).append(index)
-        firsts = [settings[members[0]] for members in groups.values()]
+            return setting.view, setting.ridge, setting.pooling, conflict
+
+        groups = places_by(settings, posterior_key)
+        firsts = [settings[members[0]] for members in groups]
         jobs = [
             Job(_problems(spaces[setting.view], setting, prior, separate), int(shares[members].sum()))
-            for setting, members in zip(firsts, groups.values(), strict=True)
+            for setting, members in zip(firsts, groups, strict=True)
         ]
         results, diagnostics = sample_jobs(jobs, chains, seed, progress, extend)
         runs = {}
-        for members, job, run in zip(groups.values(), jobs, results, strict=True):
+        for members, job, run in zip(groups, jobs, results, strict=True):
             edges = np.cumsum([0, *shares[members]]) * (run.diverging.shape[1] // job.n_draws)
             for index, start, stop in zip(members, edges[:-1], edges[1:], strict=True):
                 runs[index] = Run(run.covariances[:, start:stop], run.diverging[:, start:stop])
