@@ -3,7 +3,8 @@
 import json
 import re
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import partial
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any
 
 # A remedy names an argument in Python, and a flag on the command line.
 on_command_line = ContextVar("on_command_line", default=False)
+_notes = ContextVar[list[str] | None]("notes", default=None)
 _FLAGS = {"ids": "id", "population": "model"}
 
 
@@ -27,8 +29,21 @@ class TooLittleDataError(ValueError):
 
 
 def warn(message: str, category: type[Warning] = DataWarning) -> None:
-    """Warn at the caller's own line, outside this package."""
-    warnings.warn(message, category, skip_file_prefixes=(str(Path(__file__).parent),))
+    """Warn at the caller's own line, outside this package; or within `collected_notes`, add to those."""
+    if (notes := _notes.get()) is None:
+        warnings.warn(message, category, skip_file_prefixes=(str(Path(__file__).parent),))
+    elif message not in notes:
+        notes.append(message)
+
+
+@contextmanager
+def collected_notes() -> Iterator[list[str]]:
+    """Gather this thread's warnings from the package. Python's own filters are shared by all threads."""
+    token = _notes.set(notes := list[str]())
+    try:
+        yield notes
+    finally:
+        _notes.reset(token)
 
 
 def quoted(label: object) -> str:

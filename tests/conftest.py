@@ -62,8 +62,8 @@ def other_seed(request, monkeypatch):
     def run_nutpie(model, report, seed, **options):
         return sample(model, report, seed=seed + 1000 * request.param, **options)
 
-    def other_replicator(draws, size, rng):
-        return replicator(draws, size, np.random.default_rng([request.param, rng.integers(2**63)]))
+    def other_replicator(draws, size, p, rng):
+        return replicator(draws, size, p, np.random.default_rng([request.param, rng.integers(2**63)]))
 
     monkeypatch.setattr(sampler, "run_nutpie", run_nutpie)
     monkeypatch.setattr(mixture, "Replicator", other_replicator)

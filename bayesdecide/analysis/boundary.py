@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import logit
 
 from bayesdecide.arrays import Array
 from bayesdecide.decision import CostMatrix
+from bayesdecide.error_rates import action_intervals
 from bayesdecide.messages import quoted
 from bayesdecide.predictive.gaussian import Gaussians
 
@@ -25,6 +27,9 @@ class Boundary:
     linear : Series
     constant : float
         It includes the prevalences and costs.
+    actions, cuts : lists
+        The whole rule, with any action that is no class: each action in turn as the formula's value rises, and
+        the values at which the next takes over. Without such actions, the one cut is 0.
     """
 
     first: Any
@@ -32,6 +37,8 @@ class Boundary:
     quadratic: pd.DataFrame | None
     linear: pd.Series
     constant: float
+    actions: list[Any]
+    cuts: list[float]
 
     @classmethod
     def between(
@@ -58,7 +65,12 @@ class Boundary:
         quadratic = pd.DataFrame((precisions[0] - precisions[1]) / 2, index=features, columns=features)
         linear = pd.Series(slopes[1] - slopes[0], index=features)
         labels = costs.classes[i], costs.classes[j]
-        return cls(*labels, None if model.is_shared else quadratic, linear, float(levels[1] - levels[0]))
+        open_actions = [i, j, *range(len(costs.classes), len(costs.actions))]
+        cuts, chosen = action_intervals(costs.values[np.ix_(pair, open_actions)])
+        actions = [costs.actions[open_actions[action]] for action in chosen]
+        values = [0.0] if actions == list(labels) else (logit(cuts) + np.log(regrets[1] / regrets[0])).tolist()
+        constant = float(levels[1] - levels[0])
+        return cls(*labels, None if model.is_shared else quadratic, linear, constant, actions, values)
 
     @property
     def cut_points(self) -> list[float]:
@@ -66,16 +78,28 @@ class Boundary:
         if len(self.linear) != 1:
             raise AttributeError("Only a model of one feature has cut points.")
         curve = 0 if self.quadratic is None else self.quadratic.iloc[0, 0]
-        roots = np.roots([curve, self.linear.iloc[0], self.constant])
-        return sorted(roots[np.isreal(roots)].real.tolist())
+        roots = (root for cut in self.cuts for root in np.roots([curve, self.linear.iloc[0], self.constant - cut]))
+        return sorted(float(root.real) for root in roots if np.isreal(root))
 
     def __str__(self) -> str:
-        return f"Decide {quoted(self.second)} rather than {quoted(self.first)} where {self._condition()}"
+        if not self.cuts:
+            return f"Decide {quoted(self.actions[0])} whatever the features are"
+        name, cuts, rises = self._formula(), self.cuts, True
+        if len(self.linear) == 1 and len(self.cut_points) == len(cuts) and self._is_straight:
+            name, cuts, rises = self.linear.index[0], self.cut_points, self.linear.iloc[0] > 0
+        if len(cuts) == 1:
+            lower, upper = map(quoted, self.actions)
+            return f"Decide {upper} rather than {lower} where {name} {'>' if rises else '<'} {cuts[0]:.5g}"
+        *lower_actions, top = map(quoted, self.actions if rises else self.actions[::-1])
+        steps = ", ".join(f"{action} up to {cut:.5g}" for action, cut in zip(lower_actions, cuts, strict=True))
+        return f"By the value of {name}, decide {steps}, and {top} above that"
 
-    def _condition(self) -> str:
+    @property
+    def _is_straight(self) -> bool:
+        return self.quadratic is None or not self.quadratic.to_numpy().any()
+
+    def _formula(self) -> str:
         names = self.linear.index
-        if len(names) == 1 and len(cuts := self.cut_points) == 1:
-            return f"{names[0]} {'>' if self.linear.iloc[0] > 0 else '<'} {cuts[0]:.5g}"
         terms = [(weight, f" {name}") for name, weight in self.linear.items()]
         if self.quadratic is not None:
             cells = self.quadratic.to_numpy()
@@ -84,4 +108,4 @@ class Boundary:
         text = " ".join(
             f"{'-' if weight < 0 else '+'} {abs(weight):.6g}{name}" for weight, name in [*terms, (self.constant, "")]
         )
-        return f"{text.removeprefix('+ ')} > 0"
+        return text.removeprefix("+ ")

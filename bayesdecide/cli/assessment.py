@@ -39,14 +39,14 @@ def assess(model: Any, training: Training, loo: bool) -> tuple[pd.DataFrame, str
             f"Expected cost per case, at the prevalences above: {cost:.4g}"
         )
     if boundary := describe_boundary(model, X):
-        paragraphs.append(f"Boundary{', at average covariates' if model.covariates else ''}: {boundary}")
+        paragraphs.append(f"Boundary{', at average covariates' if model.schema_.covariates else ''}: {boundary}")
     return pd.concat(tables, names=["estimate"]).reset_index(), "\n\n".join(paragraphs)
 
 
 def describe_boundary(model: Any, X: pd.DataFrame) -> str:
     """A formula for two plug-in classes, or the cut points of any rule on one feature; else nothing."""
     n_features, named_levels = len(model.features_), [model.schema_.names[j] for j in model.schema_.categories]
-    has_formula = isinstance(model, PluginDiscriminant) and len(model.costs_.actions) == 2
+    has_formula = isinstance(model, PluginDiscriminant) and len(model.classes_) == 2
     if has_formula and (n_features <= MOST_TERMS if model.covariance == "shared" else 1 < n_features <= 3):
         try:
             return str(model.boundary())

@@ -90,6 +90,15 @@ def patterns(values: Array) -> Iterator[tuple[Array, Array]]:
     if observed.all():
         yield np.arange(len(values)), np.ones(values.shape[1], dtype=bool)
         return
-    packed = np.ascontiguousarray(np.packbits(observed, axis=1))
-    for rows in equal_groups(packed.view(f"V{packed.shape[1]}").ravel()):
+    for rows in equal_groups(pattern_numbers(observed)[0]):
         yield rows, observed[rows[0]]
+
+
+def pattern_numbers(marks: Array) -> tuple[Array, Array]:
+    """A number for each row that equal rows of marks share, and how many rows have each number."""
+    packed = np.ascontiguousarray(np.packbits(marks, axis=1))
+    if (width := packed.shape[1]) <= 8:  # Whole numbers sort far faster than bytes.
+        keys = np.pad(packed, [(0, 0), (0, 8 - width)]).view(np.uint64)
+    else:
+        keys = packed.view(f"V{width}")
+    return np.unique(keys.ravel(), return_inverse=True, return_counts=True)[1:]

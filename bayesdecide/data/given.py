@@ -1,11 +1,13 @@
 """Check means, covariances and labels that a user supplies in place of rows."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bayesdecide.arrays import Array
-from bayesdecide.data.labels import sorted_labels
+from bayesdecide.data.labels import find_label, in_class_order, sorted_labels
 from bayesdecide.data.schema import Schema
 
 
@@ -49,9 +51,26 @@ def given_labels(classes: Any, features: Any, n_classes: int, p: int) -> tuple[S
     return schema, labels, np.argsort(classes)
 
 
-def given_counts(counts: Any, n_classes: int, least: int) -> Array:
-    """The rows in each class."""
-    values = np.asarray(counts, dtype=float)
+def given_counts(counts: Any, classes: Sequence[Any], least: int) -> Array:
+    """The rows in each of `classes`, given in their order or by name."""
+    if hasattr(counts, "items") and not (isinstance(counts, pd.Series) and _is_unnamed(counts.index, classes)):
+        counts = in_class_order(counts.items(), classes, "counts")
+    values, n_classes = np.asarray(counts, dtype=float), len(classes)
     if values.shape != (n_classes,) or not (values >= least).all():
         raise ValueError(f"counts must be {n_classes} numbers of at least {least}, one per class, not {values}.")
     return values
+
+
+def _is_unnamed(index: pd.Index, labels: Sequence[Any]) -> bool:
+    return all(find_label(name, labels) is None for name in index.tolist()) or isinstance(index, pd.RangeIndex)
+
+
+def in_order_of(frame: Any, rows: Sequence[Any], columns: Sequence[Any]) -> Any:
+    """A frame with each axis that names these labels put in their order. Anything else stays as it is."""
+    if isinstance(frame, list | tuple):
+        return [in_order_of(each, rows, columns) for each in frame]
+    if isinstance(frame, pd.DataFrame | pd.Series):
+        for axis, (names, wanted) in enumerate(zip(frame.axes, (rows, columns), strict=False)):
+            if len(names) == len(wanted) and set(names) == set(wanted):
+                frame = frame.reindex(list(wanted), axis=axis)
+    return frame

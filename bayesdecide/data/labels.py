@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import cached_property
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,8 @@ from bayesdecide.arrays import Array
 from bayesdecide.messages import TooLittleDataError, counted, listed, quoted, warn
 
 NOT_USED = -1
+# A label may be a typo if so few rows have it, and another class has so many times as many.
+MOST_STRAY_ROWS, STRAY_RATIO = 3, 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,16 +51,18 @@ class Labels:
         cls,
         y: Any,
         is_empty: Array,
-        index: pd.Index,
+        index: pd.Index | None,
         groups: Any = None,
         weights: Any = None,
         classes: Any = None,
         remedy: str = "",
     ) -> Labels:
-        """Code the rows of a table that has this index. Without `classes`, they are the sorted labels in use."""
+        """Code the rows of a table that has this index, if any. `classes` default to the sorted labels in use."""
         codes, found = _factorize(y)
-        if len(codes) != len(index):
-            raise ValueError(f"X has {len(index)} rows but y has {len(codes)} labels; give one label per row.")
+        if len(codes) != len(is_empty):
+            raise ValueError(f"X has {len(is_empty)} rows but y has {len(codes)} labels; give one label per row.")
+        check_same_order(X=index, y=y, groups=groups, sample_weight=weights)
+        index = pd.RangeIndex(len(codes)) if index is None else index
         weights = None if weights is None else _read_weights(weights, len(codes))
         is_labelled = codes != NOT_USED
         usable = is_labelled & ~is_empty
@@ -82,7 +88,8 @@ class Labels:
         index = row_index(named) if X is None or len(X) == len(named) else row_index(X)
         missing = np.asarray(pd.isna(X if isinstance(X, pd.DataFrame) else np.asarray(X)))
         is_empty = missing.all(axis=1) if missing.ndim == 2 else np.zeros(len(index), dtype=bool)
-        labels = cls.read(y, is_empty, index, groups, classes=classes)
+        is_named = isinstance(named, pd.DataFrame | pd.Series)
+        labels = cls.read(y, is_empty, index if is_named else None, groups, classes=classes)
         for note in left_out_notes(labels.n_unlabelled, labels.n_empty):
             warn(note)
         if len(labels.classes) < 2:
@@ -126,9 +133,44 @@ def left_out_notes(n_unlabelled: int, n_empty: int) -> list[str]:
     return [f"Left out {counted(count, 'row')} with {reason}." for reason, count in reasons.items() if count]
 
 
+def stray_label_notes(classes: Sequence[Any], counts: Array) -> list[str]:
+    """Name the classes that look like a slip of the keyboard."""
+    notes, largest = [], counts.max()
+    spellings = [str(label).strip().casefold() for label in classes]
+    for k, (label, count) in enumerate(zip(classes, counts.tolist(), strict=True)):
+        is_rare = count <= MOST_STRAY_ROWS and largest >= STRAY_RATIO * count
+        if not (is_rare or (isinstance(label, str) and spellings.count(spellings[k]) > 1)):
+            continue
+        larger = {spellings[j]: classes[j] for j in range(len(classes)) if (counts[j], j) > (count, k)}
+        close = get_close_matches(spellings[k], larger, n=1, cutoff=0.7 if is_rare else 1)
+        if close or (is_rare and count <= 1):
+            doubt = f"Is it a misspelling of {quoted(larger[close[0]])}?" if close else "Check that label."
+            notes.append(f"Class {quoted(label)} has {counted(count, 'row')}. {doubt}")
+    return notes
+
+
 def row_index(table: Any) -> pd.Index:
     """The names of a table's rows, or else their positions."""
     return table.index if isinstance(table, pd.DataFrame | pd.Series) else pd.RangeIndex(len(table))
+
+
+def check_same_order(**parts: Any) -> None:
+    """Refuse pandas inputs whose row names show that pairing them by position would mix rows up.
+
+    Aligning them would be as wrong where one was shuffled and the other numbered afresh. A part may be an index.
+    """
+    indexes = {name: getattr(part, "index", part) for name, part in parts.items()}
+    named = [(name, index) for name, index in indexes.items() if isinstance(index, pd.Index)]
+    for (first, one), (second, other) in combinations(named, 2):
+        if len(one) != len(other) or one.nlevels != other.nlevels or one.equals(other):
+            continue
+        is_shared, positions = one.isin(other), pd.RangeIndex(len(one))
+        is_renumbered = (one.equals(positions) or other.equals(positions)) and not is_shared.all()
+        if not is_renumbered and not one[is_shared].equals(other[is_shared]):
+            raise ValueError(
+                f"{first} and {second} name the same rows in another order. To pair them by name, pass "
+                f"{second}.loc[{first}.index]; to pair them by position, pass {second}.to_numpy()."
+            )
 
 
 def read_groups(groups: Any, index: pd.Index, needed: Array | bool = True) -> tuple[Array, Array]:

@@ -92,6 +92,15 @@ class Moments:
         """The moments of ``(X - centre) / scale``."""
         return Moments(self.counts, (self.means - centre) / scale, tuple(f / scale for f in self.factors))
 
+    def like_rows(self, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Gaussian rows with just these moments, and their class positions. Counts are rounded up."""
+        sizes, rows = np.ceil(self.counts).astype(int), []
+        for size, mean, factor in zip(sizes, self.means, self.factors, strict=True):
+            factor = factor[max(len(factor) - size + 1, 0) :]  # The first principal axis of so few rows is empty.
+            noise = rng.standard_normal((size, len(factor)))
+            rows.append(mean + np.linalg.qr(noise - noise.mean(axis=0)).Q @ factor)
+        return np.concatenate(rows), np.repeat(np.arange(self.n_classes), sizes)
+
     def merged(self, other: Moments) -> Moments:
         """The moments of the rows of both."""
         counts = self.counts + other.counts

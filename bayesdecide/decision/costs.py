@@ -50,7 +50,9 @@ class CostMatrix:
         extras = tuple(dict.fromkeys(action for row in rows for action in row if action not in labels))
         actions = labels + extras
         _check_complete(rows, labels, extras)
-        return cls(labels, actions, np.array([[row[action] for action in actions] for row in rows]))
+        values = np.array([[row[action] for action in actions] for row in rows])
+        _check_not_gains(values[:, : len(labels)], labels)
+        return cls(labels, actions, values)
 
     def to_frame(self) -> pd.DataFrame:
         """The costs as a table with the truth in rows."""
@@ -115,7 +117,21 @@ def _row_by_action(row: Any, truth: Any, classes: tuple[Any, ...]) -> dict[Any, 
     return {truth: 0.0} | costs
 
 
+def _check_not_gains(values: Array, classes: tuple[Any, ...]) -> None:
+    for k, row in enumerate(values):
+        if row[k] == row.max() > row.min():
+            raise ValueError(
+                f"When the truth is {quoted(classes[k])}, the right answer costs {row[k]:g} and a wrong one only "
+                f"{row.min():g}. These look like gains: turn their signs, so that errors cost more."
+            )
+
+
 def _number(value: Any, what: str) -> float:
+    if np.ndim(value):
+        raise ValueError(
+            f"The cost of {what} is a list of {np.size(value)} values. Give one number, or name each action: "
+            "{truth: {action: cost}}."
+        )
     try:
         cost = float(value)
     except (TypeError, ValueError):

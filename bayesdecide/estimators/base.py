@@ -17,7 +17,7 @@ from sklearn.utils.validation import validate_data
 from bayesdecide.analysis.canonical import Canonical
 from bayesdecide.arrays import Array, log_softmax
 from bayesdecide.data.cells import Cells
-from bayesdecide.data.labels import Labels, read_groups, row_index, sorted_labels
+from bayesdecide.data.labels import Labels, check_same_order, in_class_order, read_groups, row_index, sorted_labels
 from bayesdecide.data.moments import Moments
 from bayesdecide.data.schema import Schema, as_table
 from bayesdecide.decision import CostMatrix, best_action, parse_prevalence
@@ -228,6 +228,11 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
         costs = 1 - np.eye(proba.shape[1]) if self.costs is None else self.costs_.values[:, : proba.shape[1]]
         return self.classes_[best_action(proba, costs)[0]]
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows for which `predict` is right. To judge by cost, use `cost_scorer`."""
+        check_same_order(X=X, y=y, sample_weight=sample_weight)
+        return super().score(X, y, sample_weight)
+
     def decide(
         self, X: Any, costs: Any = None, prevalence: Any = None, interval: float = 0.9, groups: Any = None
     ) -> pd.DataFrame:
@@ -256,6 +261,7 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
         cells, index = self._read(X), X.index if isinstance(X, pd.DataFrame) else None
         subjects = None
         if groups is not None:
+            check_same_order(X=index, groups=groups)
             subjects, names = read_groups(groups, row_index(cells) if index is None else index)
             index = pd.Index(names.tolist(), name=getattr(groups, "name", None) or "subject")
         stakes = self._costs(costs), self._prevalence(prevalence), counts
@@ -263,23 +269,17 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
         return table if index is None else table.set_axis(index)
 
     def loo_proba(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Array:
-        """Leave-one-out probabilities of the training rows, as (row, class), without refitting for each.
+        """Leave-one-out probabilities of the training rows, as (row, class), at the prevalence in force.
 
-        Prevalence, transform and learned priors stay those of the full fit, so for an estimator that
-        learns them these are a little optimistic; `evaluate` learns them again in every fold.
-        A subject's rows, and copies of a row, are left out together. A row that the fit left out gets
-        its ordinary prediction.
+        Priors, transform, imputations and slopes are learned again without each row, so these do not flatter.
+        That takes a refit for each of up to 50 subjects; more are left out a twentieth at a time.
+        `BayesianDiscriminant` makes those refits in closed form. Where nothing is learned, rows are downdated.
+        A subject's rows, and copies of a row, leave together. A row that the fit left out gets its
+        ordinary prediction.
         """
-        model, prevalence = self.model_, self.prevalence_
-        cells = self._read_all(X)
+        model, cells = self.model_, self._read_all(X)
         labels, intake = self._more_rows(model.engine, X, cells, y, sample_weight, groups)
-        cells, shown = model.in_use(cells), getattr(self, "progress", False)
-        if len(labels.rows) == len(cells):
-            return left_out_probabilities(model, intake, cells, prevalence, shown)
-        left_out = left_out_probabilities(model, intake, cells.take(labels.rows), prevalence, shown)
-        proba = class_probabilities(model.posterior.predictive, cells, prevalence)
-        proba[labels.rows] = left_out
-        return proba
+        return left_out_probabilities(model, intake, labels, cells, self.prevalence_, getattr(self, "progress", False))
 
     def transform(self, X: Any) -> Array:
         """Canonical scores, as (row, variate)."""
@@ -297,6 +297,8 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
         `n_per_class` is one number, or one per class. The rows have the training columns, as a DataFrame if
         those had names; covariates and columns that the model left out are NaN.
         """
+        if hasattr(n_per_class, "items"):
+            n_per_class = in_class_order(n_per_class.items(), self.classes_.tolist(), "numbers of rows")
         sizes = np.broadcast_to(n_per_class, len(self.classes_))
         return new_rows(self.model_, sizes, np.random.default_rng(random_state)), self.classes_.repeat(sizes)
 
@@ -338,7 +340,7 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
         table, options = as_table(X), (self.covariates, not engine.habits.is_robust, not is_whole)
         schema = Schema.learn(table, *options)
         cells = schema.encode(table, [])
-        labels = _labels(table, schema, cells, y, weights, groups, classes)
+        labels = _labels(X, schema, cells, y, weights, groups, classes)
         if schema.categories and len(labels.rows) < len(cells):  # A level of unused rows alone was never seen.
             schema = Schema.learn(table.iloc[labels.rows], *options)
             cells = schema.encode(table, [])
@@ -376,7 +378,13 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
 
     def _read(self, X: Any, strict: bool = False) -> Cells:
         """The features in use. `Cells` are taken to be just those."""
-        return X if isinstance(X, Cells) else self.model_.in_use(self._read_all(X, strict))
+        if isinstance(X, Cells):
+            return X
+        cells, screening = self.model_.adjusted(self._read_all(X, strict)), self.model_.screening
+        rows = X.index if isinstance(X, pd.DataFrame) else range(len(cells))
+        for note in screening.surprises(cells.values, self.schema_.features, rows):
+            warn(note)
+        return screening.apply(cells)
 
     def _read_all(self, X: Any, strict: bool = False) -> Cells:
         """Frames are aligned by name. With `strict`, scikit-learn's rules on names apply first."""
@@ -401,5 +409,5 @@ def _labels(X: Any, schema: Schema, cells: Cells, y: Any, weights: Any, groups: 
     if not cells.is_complete:
         is_empty = np.isnan(cells.stated[:, : len(schema.features)]).all(axis=1)
     remedy = "To fit in chunks, name every class in the first call: partial_fit(X, y, classes=...)."
-    index = row_index(X if isinstance(X, pd.DataFrame) else cells)
+    index = X.index if isinstance(X, pd.DataFrame) else None
     return Labels.read(y, is_empty, index, groups, weights, classes, remedy)

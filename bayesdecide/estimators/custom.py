@@ -84,7 +84,7 @@ class CustomDiscriminant(UncertainDiscriminant):
         schema, labels, order = given_labels(classes, features, *posterior.means.shape[1:])
         groups = order if posterior.covariances.shape[1] > 1 else [0]
         posterior = replace(posterior, means=posterior.means[:, order], covariances=posterior.covariances[:, groups])
-        moments = posterior.moments(given_counts(counts, len(labels), least=0)[order])
+        moments = posterior.moments(given_counts(counts, labels[order.argsort()].tolist(), least=0)[order])
         evidence, screening = (
             Evidence.of_moments(schema, labels, moments),
             Screening.keeping_all(len(schema.names)),

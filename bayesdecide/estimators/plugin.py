@@ -3,10 +3,11 @@
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from bayesdecide.analysis.boundary import Boundary
 from bayesdecide.arrays import Array
-from bayesdecide.data.given import given_counts, given_covariance_roots, given_labels, given_means
+from bayesdecide.data.given import given_counts, given_covariance_roots, given_labels, given_means, in_order_of
 from bayesdecide.data.labels import find_label
 from bayesdecide.data.moments import Moments
 from bayesdecide.estimators.base import Discriminant
@@ -72,16 +73,22 @@ class PluginDiscriminant(Discriminant):
             For one feature, a variance per class or a pooled one. They are taken to use `divisor`.
         counts : (class,)
         classes, features : labels, optional
+            Default: those of `means`, if it is a frame. pandas inputs are matched to them by name.
         **options
             Passed to the constructor.
         """
         model = cls(**options)
-        engine, means = model._engine(), given_means(means, ("class", "feature"))
-        counts = given_counts(counts, len(means), least=1)
+        if isinstance(means, pd.DataFrame | pd.Series):
+            classes = means.index.tolist() if classes is None else classes
+            features = means.columns.tolist() if features is None and means.ndim == 2 else features
+        schema, labels, order = given_labels(classes, features, *given_means(means, ("class", "feature")).shape)
+        engine, classes = model._engine(), labels[order.argsort()].tolist()
+        means = given_means(in_order_of(means, classes, schema.names), ("class", "feature"))
+        counts, names = given_counts(counts, classes, least=1), schema.names
+        covariances = in_order_of(covariances, classes if isinstance(covariances, pd.Series) else names, names)
         roots = given_covariance_roots(covariances, *means.shape)
         if len(roots) == 1 and model.covariance == "separate":
             raise ValueError('covariance="separate" needs a covariance per class, but one pooled matrix was given.')
-        schema, labels, order = given_labels(classes, features, *means.shape)
         factors = roots * np.sqrt(counts - (model.divisor == "unbiased"))[:, None, None]
         moments = Moments(counts[order], means[order], tuple(factors[order]))
         fitted = Model.fit(engine, Evidence.of_moments(schema, labels, moments))
@@ -99,7 +106,7 @@ class PluginDiscriminant(Discriminant):
         return self.model_.posterior.gaussians.covariances
 
     def boundary(self, between: Any = None, costs: Any = None, prevalence: Any = None) -> Boundary:
-        """The boundary between two classes, as if they were the only classes and actions.
+        """The boundary between two classes, as if they were the only ones, with the cut-offs of any referral.
 
         `between` names the pair, and is needed only with more than two classes.
         """

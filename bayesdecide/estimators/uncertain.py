@@ -18,8 +18,8 @@ class UncertainDiscriminant(Discriminant):
     def posterior_(self) -> "xr.DataTree":
         """An ArviZ DataTree of ``mu``, ``sd`` and ``corr``, over all settings, in the features' own units.
 
-        Under a power transform, ``mu`` is the class median and ``sd`` the spread at that point. Under heavy
-        tails, ``sd`` is the scale of the Student-t.
+        They are each class's mean, standard deviations and correlations. ``setting`` is the row of `settings_`
+        from which each draw comes.
         """
         return self.model_.trace()
 

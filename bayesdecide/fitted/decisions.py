@@ -1,15 +1,22 @@
 """The table of decisions on new rows, with how sure each is."""
 
+from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
-from bayesdecide.arrays import Array, log_or_minus_inf
+from bayesdecide.arrays import Array, blocks, log_or_minus_inf
 from bayesdecide.data.cells import Cells
 from bayesdecide.decision import CostMatrix, best_action, decision_columns
 from bayesdecide.fitted.model import Model
 from bayesdecide.predictive.batches import AnyPredictive, check_finite, for_each_batch
+from bayesdecide.predictive.mixture import N_REPLICATES
+
+# The standard error that is aimed at in each end of an interval, and the numbers of replicates that are tried.
+END_NOISE, REPLICATES = 0.01, (N_REPLICATES, 960, 2880, 8640)
+REPLICATE_CELLS = 2**21
 
 
 def decision_table(
@@ -38,8 +45,9 @@ def decision_table(
         proba[:, rows], typicality[rows] = found.proba, found.typicality
         if found.replicates is not None:
             mc_error[rows] = found.mc_error
-            agreement[rows] = _agreement(found.proba, found.replicates, matrix.values)
-            low[:, rows], high[:, rows] = _central_interval(found.proba, found.replicates, interval)
+            more = partial(predictive.replicates, log_prevalence=log_prevalence, counts=counts)
+            spread = _steady_spread(cells.take(rows), found.proba, found.replicates, more, matrix.values, interval)
+            low[:, rows], high[:, rows], agreement[rows] = spread
 
     with np.errstate(all="ignore"):
         for size in [1] if subjects is None else np.unique(sizes).tolist():
@@ -57,6 +65,22 @@ def decision_table(
     if len(dict(columns)) < len(columns):
         raise ValueError("One class is named like another with '_low' or '_high' added. Rename it.")
     return pd.DataFrame(dict(columns))
+
+
+def _steady_spread(
+    cells: Cells, proba: Array, first: Array, more: Callable[..., Array], cost_values: Array, mass: float
+) -> tuple[Array, Array, Array]:
+    """Intervals and agreement. A row whose ends are noisy under the `first` replicates gets as many as it needs."""
+    agreement = _agreement(proba, first, cost_values)
+    low, high, needed = _central_interval(proba, first, mass)
+    for fewer, size in pairwise(REPLICATES):
+        rows = np.flatnonzero((needed > fewer) & ((needed <= size) | (size == REPLICATES[-1])))
+        for block in blocks(len(rows), len(proba) * size, REPLICATE_CELLS):
+            at = rows[block]
+            replicates = more(cells.take(at), size=size)
+            agreement[at] = _agreement(proba[:, at], replicates, cost_values)
+            low[:, at], high[:, at], needed[at] = _central_interval(proba[:, at], replicates, mass)
+    return low, high, agreement
 
 
 def _agreement(proba: Array, replicates: Array, cost_values: Array) -> Array:
@@ -84,8 +108,17 @@ def _agreement(proba: Array, replicates: Array, cost_values: Array) -> Array:
     return np.clip(share, 0, 1)
 
 
-def _central_interval(proba: Array, replicates: Array, mass: float) -> tuple[Array, Array]:
-    """Quantiles of the replicates, widened to hold their mean where a skewed posterior leaves it outside."""
+def _central_interval(proba: Array, replicates: Array, mass: float) -> tuple[Array, Array, Array]:
+    """Quantiles of the replicates, and how many of those each row needs for its ends to be steady.
+
+    The ends are widened to hold the mean, where a skewed posterior leaves that outside.
+    """
     replicates.sort(axis=-1)
-    outside = max(round((replicates.shape[-1] + 1) * (1 - mass) / 2) - 1, 0)
-    return np.fmin(replicates[..., outside], proba), np.fmax(replicates[..., -1 - outside], proba)
+    size, tail = replicates.shape[-1], (1 - mass) / 2
+    outside = max(round((size + 1) * tail) - 1, 0)
+    # An end's rank is binomial, so the values two standard deviations either way lie four standard errors apart.
+    reach = round(2 * np.sqrt(size * tail * (1 - tail)))
+    outer, inner = max(outside - reach, 0), min(outside + reach, size - 1)
+    gaps = replicates[..., [inner, -1 - outer]] - replicates[..., [outer, -1 - inner]]
+    needed = size * (gaps.max(axis=(0, 2)) / 4 / END_NOISE) ** 2
+    return np.fmin(replicates[..., outside], proba), np.fmax(replicates[..., -1 - outside], proba), needed

@@ -1,49 +1,142 @@
-"""Each training row's probabilities under the model without it, or without its subject."""
+"""Each training row's probabilities under a model that never saw it, or its subject."""
 
-from dataclasses import replace
-from itertools import compress
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bayesdecide.arrays import Array, blocks, equal_groups, log_or_minus_inf, softmax
 from bayesdecide.data.cells import Cells, patterns
 from bayesdecide.data.dataset import Dataset
+from bayesdecide.data.labels import NOT_USED, Labels
 from bayesdecide.fitted.model import Model
-from bayesdecide.inference import Holdout, Posterior
-from bayesdecide.inference.left_out import removed_weights
-from bayesdecide.messages import TooLittleDataError
+from bayesdecide.inference import Engine, Posterior
+from bayesdecide.inference.estimability import SingularClassError
+from bayesdecide.messages import TooLittleDataError, listed, warn
+from bayesdecide.predictive.batches import class_scores
 from bayesdecide.preparation.intake import Intake
-from bayesdecide.preparation.units import Units
 from bayesdecide.progress import Progress
 
+# Up to this many subjects get a refit each. Of more, leaving out one in twenty gives all but the same model.
+MOST_REFITS, FOLDS = 50, 20
+# With this many subjects, no one of them sways the priors or the imputations, and even a fifth is hardly missed.
+MANY_SUBJECTS, FOLDS_OF_MANY = 2000, 5
 
-def left_out_probabilities(model: Model, intake: Intake, cells: Cells, prevalence: Array, shown: bool) -> Array:
-    """As (row, class). `cells` are the rows of `intake` as new rows would be read.
 
-    A single row is downdated. A subject, a row with a wild cell and a row that moves the fit too far are refitted.
+def left_out_probabilities(
+    model: Model, intake: Intake, labels: Labels, cells: Cells, prevalence: Array, shown: bool
+) -> Array:
+    """As (row, class), for all of `cells`: the encoded table from which `labels` and `intake` were read.
+
+    Rows are downdated where that equals a refit. Otherwise everything is learned again without them.
     """
     _check_same_rows(model, intake)
-    units, log_prevalence = intake.units.with_rows(model.screening.apply), log_or_minus_inf(prevalence)
-    unit_of = np.arange(len(cells)) if units.unit_of is None else units.unit_of
-    refits = [] if intake.subjects is None else _subjects_to_refit(intake.subjects, units, unit_of)
-    is_open = np.ones(len(units.means), dtype=bool)
-    for rows in refits:
-        is_open[unit_of[rows]] = False
-    scores, unreliable = np.empty((len(prevalence), len(is_open))), np.zeros(len(is_open), dtype=bool)
-    at: Array | slice = is_open if refits else slice(None)
-    if is_open.any():
-        scores[:, at], unreliable[at] = _downdated(model.posterior, units.means.take(at), log_prevalence)
-    unreliable[unit_of[intake.wild_rows]] = True
-    n_subjects = len(refits)
-    refits += [np.flatnonzero(unit_of == unit) for unit in np.flatnonzero(unreliable & is_open)]
-    scores = scores if units.unit_of is None else scores[:, unit_of]
-    with Progress("Refitting without each subject or influential row", len(refits), shown and bool(refits)) as progress:
-        for i, rows in enumerate(refits):
-            rest = _without(units, unit_of[rows], is_whole=i < n_subjects)
-            scores[:, rows] = _refitted(model, rest, cells.take(rows), log_prevalence, is_subject=i < n_subjects)
+    log_prevalence, subjects = log_or_minus_inf(prevalence), _subjects(intake, len(labels.rows))
+    n_subjects, scores = subjects.max() + 1, np.empty((len(prevalence), len(cells)))
+    rows = Dataset.of(cells, labels.codes, len(prevalence), labels.weights).take(labels.rows)
+    stands_alone = intake.subjects is None and not model.evidence.schema.covariates
+    is_exact = not model.engine.learns(model.posterior, has_holes=len(intake.evidence.summary.holed) > 0)
+    engine = model.engine.for_refits(few=stands_alone and is_exact and n_subjects < MANY_SUBJECTS)
+    if stands_alone and (is_exact or n_subjects >= MANY_SUBJECTS or engine is None):
+        whole = model
+        if engine is not None and type(engine) is not type(model.engine):
+            whole = Model.fit(engine, intake.evidence, intake)
+        downdated = whole.screening.apply(intake.units.means)
+        scores[:, labels.rows], unreliable = _downdated(whole.posterior, downdated, log_prevalence)
+        unreliable[intake.wild_rows] = True
+        folds = list(np.flatnonzero(unreliable | (rows.counts[rows.codes] <= 1))[:, None])
+    else:
+        folds = _folds(rows, subjects, each_alone=is_exact and model.is_point_estimate)
+    refits = _Refits(model, engine, labels, cells, intake.subjects, log_prevalence)
+    with Progress("Refitting without the rows left out", len(folds), shown and bool(folds)) as progress:
+        for fold in folds:
+            scores[:, labels.rows[fold]] = refits.scores_without(fold)
             progress.advance()
+    if len(unused := np.flatnonzero(labels.codes == NOT_USED)):
+        scores[:, unused] = class_scores(model.posterior.predictive, model.in_use(cells.take(unused)), log_prevalence)
+    if alone := [label for k, label in enumerate(labels.classes) if np.isneginf(scores[k, labels.codes == k]).all()]:
+        warn(f"Once it is left out, nothing is known of class {listed(alone)}; its rows count as missed.")
     # Where no class with any prevalence can explain a row, only the prevalences are left.
     return softmax(np.where(np.isfinite(scores).any(axis=0), scores, log_prevalence[:, None]), axis=0).T
+
+
+@dataclass(frozen=True)
+class _Refits:
+    """Fits from the very start, to all but some of the rows in use."""
+
+    model: Model
+    engine: Engine | None
+    labels: Labels
+    cells: Cells
+    subjects: Array | None
+    log_prevalence: Array
+
+    def scores_without(self, fold: Array) -> Array:
+        """As (class, row of the fold). A class with no other rows cannot be predicted."""
+        rest, held_out = self._labels_without(fold), self.cells.take(self.labels.rows[fold])
+        present = np.isin(self.labels.typed_classes, rest.typed_classes)
+        scores = np.full((len(present), len(fold)), -np.inf)
+        if np.count_nonzero(present) == 1:
+            scores[present] = 0
+            return scores
+        if self.engine is None:
+            raise ValueError(
+                "Leave-one-out needs a refit here: a row is too influential, or rows come in subjects or with "
+                "covariates. Pass the model as a function of (X, codes), so that it can be refitted."
+            )
+        try:
+            intake = Intake.of(self.model.evidence.schema, rest, self.cells, self.engine.habits, None)
+            refit = Model.fit(self.engine, intake.evidence, intake)
+        except SingularClassError:
+            # The rows lie off the flat that the rest of their class spans, so that class has density 0 there.
+            scores = class_scores(self.model.posterior.predictive, self.model.in_use(held_out), self.log_prevalence)
+            scores[self.labels.codes[self.labels.rows[fold]], np.arange(len(fold))] = -np.inf
+            return scores
+        except TooLittleDataError as error:
+            raise TooLittleDataError(f"Leave-one-out fails once a row is out. {error}") from None
+        scores[present] = class_scores(refit.posterior.predictive, refit.in_use(held_out), self.log_prevalence[present])
+        return scores
+
+    def _labels_without(self, fold: Array) -> Labels:
+        """A row of weight 3 that belongs to no subject stands for three rows, of which one leaves."""
+        labels, rows = self.labels, self.labels.rows[fold]
+        weights = np.ones(len(labels.codes)) if labels.weights is None else labels.weights.copy()
+        is_whole = np.zeros(len(fold), dtype=bool) if self.subjects is None else self.subjects[fold] >= 0
+        weights[rows] = np.where(is_whole, 0, np.maximum(weights[rows] - 1, 0))
+        is_kept = (weights > 0) & (labels.codes != NOT_USED)
+        present, codes, groups = np.unique(labels.codes[is_kept]), np.full(len(weights), NOT_USED), None
+        codes[is_kept] = present.searchsorted(labels.codes[is_kept])
+        if self.subjects is not None:
+            groups = np.full(len(codes), -1)
+            groups[labels.rows] = self.subjects
+        weights_kept = None if labels.weights is None else weights
+        return replace(
+            labels, typed_classes=labels.typed_classes[present], codes=codes, weights=weights_kept, groups=groups
+        )
+
+
+def _subjects(intake: Intake, n_rows: int) -> Array:
+    """A number from 0 for each row's subject. A row that has none is its own."""
+    if intake.subjects is None:
+        return np.arange(n_rows)
+    return np.unique(np.where(intake.subjects < 0, -1 - np.arange(n_rows), intake.subjects), return_inverse=True)[1]
+
+
+def _folds(rows: Dataset, subjects: Array, each_alone: bool) -> list[Array]:
+    """The rows of each refit. Subjects are dealt class by class, in an order that their values alone decide."""
+    n_subjects = subjects.max() + 1
+    if n_subjects <= (MANY_SUBJECTS if each_alone else MOST_REFITS):
+        return equal_groups(subjects)
+    stated = np.ma.masked_invalid(rows.stated)
+    spreads = (((stated - stated.mean(axis=0)) / stated.std(axis=0)) ** 2).sum(axis=1).filled(0)
+    ranks = np.bincount(subjects, spreads).round(8).argsort(kind="stable").argsort()
+    turns = np.random.default_rng(0).permutation(n_subjects)[ranks]
+    class_turns, strata = np.full(rows.n_classes, n_subjects), np.full(n_subjects, n_subjects)
+    np.minimum.at(class_turns, rows.codes, turns[subjects])
+    np.minimum.at(strata, subjects, class_turns[rows.codes])
+    n_folds = FOLDS if n_subjects < MANY_SUBJECTS else FOLDS_OF_MANY
+    return equal_groups((np.lexsort((turns, strata)).argsort() % n_folds)[subjects])
 
 
 def _downdated(posterior: Posterior, rows: Dataset, log_prevalence: Array) -> tuple[Array, Array]:
@@ -61,37 +154,6 @@ def _downdated(posterior: Posterior, rows: Dataset, log_prevalence: Array) -> tu
             scores[:, at], unreliable[at] = posterior.left_out(some, cells, log_prevalence)
             scores[:, at] += correction
     return scores, unreliable
-
-
-def _subjects_to_refit(subjects: Array, units: Units, unit_of: Array) -> list[Array]:
-    """The rows of each subject that is more than one unit of equal rows, which a downdate would take out whole."""
-    found, named = [], np.flatnonzero(subjects >= 0)
-    for rows in (named[places] for places in equal_groups(subjects[named])):
-        stated = (units.members or units.means).take(rows).stated
-        is_one_unit = not np.ptp(unit_of[rows]) and units.means.frequencies[unit_of[rows[0]]] <= 1
-        if not (is_one_unit and np.array_equal(stated, stated[[0] * len(rows)], equal_nan=True)):
-            found.append(rows)
-    return found
-
-
-def _without(units: Units, held_out: Array, is_whole: bool) -> Units:
-    """A row of weight 3 that belongs to no subject stands for three rows, of which one leaves."""
-    weights = units.means.frequencies.copy()
-    weights[held_out] -= weights[held_out] if is_whole else removed_weights(units.means)[held_out]
-    return replace(units, means=replace(units.means, weights=weights)).take(weights > 0)
-
-
-def _refitted(model: Model, rest: Units, cells: Cells, log_prevalence: Array, is_subject: bool) -> Array:
-    present = rest.means.counts > 0  # A class whose only row is out cannot be predicted.
-    places, classes = present.cumsum() - 1, list(compress(model.evidence.classes.tolist(), present))
-    rest = rest.with_rows(lambda rows: replace(rows, codes=places[rows.codes], n_classes=len(classes)))
-    holdout = Holdout(cells, rest, present, classes, model.features, log_prevalence[present], is_subject)
-    scores = np.full((len(present), len(cells)), -np.inf)
-    try:
-        scores[present] = model.engine.refit_scores(model.posterior, holdout)
-    except TooLittleDataError as error:
-        raise TooLittleDataError(f"Leave-one-out fails once a row is out. {error}") from None
-    return scores
 
 
 def _check_same_rows(model: Model, intake: Intake) -> None:

@@ -55,10 +55,12 @@ class Model[Result: Posterior]:
         """The names of the columns in use."""
         return [self.evidence.schema.features[j] for j in self.screening.kept.tolist()]
 
+    def adjusted(self, cells: Cells) -> Cells:
+        """All the features, adjusted for any covariates, from what the schema encoded."""
+        return cells if self.evidence.adjustment is None else self.evidence.adjustment.apply(cells)
+
     def in_use(self, cells: Cells) -> Cells:
-        """The features in use, adjusted for any covariates, from all that the schema encoded."""
-        adjustment = self.evidence.adjustment
-        return self.screening.apply(cells if adjustment is None else adjustment.apply(cells))
+        return self.screening.apply(self.adjusted(cells))
 
     def as_encoded(self, values: Array) -> Array:
         """Simulated rows of the features in use, as all the schema's features, each flag and category at a level."""

@@ -1,19 +1,23 @@
 """What a fitted model says of the population: new rows, and its own error rates."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayesdecide.arrays import Array
+from bayesdecide.arrays import Array, blocks
 from bayesdecide.data.cells import Cells
 from bayesdecide.decision import CostMatrix, best_action
 from bayesdecide.error_rates import gaussian_action_rates, simulated_action_rates
 from bayesdecide.fitted.model import Model
+from bayesdecide.inference.populations import Populations
 from bayesdecide.predictive import Predictive
 from bayesdecide.predictive.batches import class_probabilities
 from bayesdecide.predictive.gaussian import Gaussians
+
+# Simulated rows are scored in batches of this many cells: enough for threads to pay, and small in memory.
+ROWS_TIMES_FEATURES = 2**19
 
 
 def new_rows(model: Model, sizes: Array, rng: np.random.Generator) -> Any:
@@ -52,27 +56,43 @@ def action_rates(model: Model, costs: CostMatrix, prevalence: Array, tolerance: 
 
 def action_rate_draws(model: Model, matrix: CostMatrix, shares: Array, draws: int, rows: int) -> pd.DataFrame:
     """The rates and risk of the fitted rule in each of some populations from the posterior."""
-    from scipy.stats.qmc import Sobol
-
-    choose, (n_classes, n_actions) = _rule(model, matrix, shares, model.posterior.predictive()), matrix.values.shape
-    sequence, rates = Sobol(len(model.features) + 1, rng=0), []
-    for populations in model.populations(draws):
-        for draw in range(len(populations.means)):
-            uniforms = sequence.random(2 ** int(np.ceil(np.log2(rows)))) + 2.0**-31
-            chosen = [choose(populations.rows_from_uniforms(draw, k, uniforms)) for k in range(n_classes)]
-            rates.append([np.bincount(each, minlength=n_actions) / len(each) for each in chosen])
+    choose, n_actions = _rule(model, matrix, shares, model.posterior.predictive()), len(matrix.actions)
+    rates = class_means(model.populations(draws), lambda sample: np.eye(n_actions)[choose(sample)], rows)
     pairs = pd.MultiIndex.from_product([matrix.classes, matrix.actions], names=["truth", "action"])
     table = pd.DataFrame(np.reshape(rates, (len(rates), -1)), columns=pairs).rename_axis("draw")
     return table.assign(risk=(matrix.values * rates).sum(axis=2) @ shares)
 
 
-def _rule(model: Model, costs: CostMatrix, prevalence: Array, predictive: Predictive) -> Callable[[Array], Array]:
-    """The action on simulated rows, whose flags and categories are first moved to a level, as real ones are."""
+def class_means(drawn: Sequence[Populations], statistic: Callable[[Array], Array], rows: int) -> Array:
+    """The mean of a statistic (row, part) over quasi-random rows of each class, as (population, class, part)."""
+    from scipy.stats.qmc import Sobol
+
+    _, n_classes, n_features = drawn[0].means.shape
+    sequence, size, means = Sobol(n_features + 1, rng=0), 2 ** int(np.ceil(np.log2(rows))), []
+    populations = [(each, draw) for each in drawn for draw in range(len(each.means))]
+    for block in blocks(len(populations), n_classes * size * n_features, ROWS_TIMES_FEATURES):
+        samples = []
+        for each, draw in populations[block]:
+            uniforms = sequence.random(size) + 2.0**-31
+            samples += [each.rows_from_uniforms(draw, k, uniforms) for k in range(n_classes)]
+        values = statistic(np.concatenate(samples))
+        means.append(values.reshape(-1, n_classes, size, values.shape[1]).mean(axis=2))
+    return np.concatenate(means)
+
+
+def as_real_rows(model: Model, rows: Array) -> Array:
+    """Simulated rows with each flag and category moved to a level."""
     schema = model.evidence.schema
+    return model.as_encoded(rows)[:, model.screening.kept] if schema.categories or schema.flags else rows
+
+
+def _rule(model: Model, costs: CostMatrix, prevalence: Array, predictive: Predictive) -> Callable[[Array], Array]:
+    """The action on simulated rows."""
 
     def choose(rows: Array) -> Array:
-        rows = model.as_encoded(rows)[:, model.screening.kept] if schema.categories or schema.flags else rows
-        proba = class_probabilities(lambda _: predictive, Cells(rows, is_complete=True), prevalence)
+        proba = class_probabilities(
+            lambda _: predictive, Cells(as_real_rows(model, rows), is_complete=True), prevalence
+        )
         return best_action(proba, costs.values)[0]
 
     return choose

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any, Protocol
 
 from bayesdecide.arrays import Array
-from bayesdecide.data.cells import Cells
 from bayesdecide.data.dataset import Dataset
 from bayesdecide.inference.populations import Populations
 from bayesdecide.predictive import Predictive
 from bayesdecide.preparation.intake import Habits
 from bayesdecide.preparation.pipeline import Preparation
-from bayesdecide.preparation.units import Units
 
 
 class Posterior(Protocol):
@@ -31,19 +28,6 @@ class Posterior(Protocol):
         """About `n_draws` equally weighted draws of the parameters in all."""
 
 
-@dataclass(frozen=True)
-class Holdout:
-    """Training rows, and the others. `rest` has only the classes marked `present`, whose labels are `classes`."""
-
-    rows: Cells
-    rest: Units
-    present: Array
-    classes: list[Any]
-    features: list[Any]
-    log_prevalence: Array
-    is_subject: bool
-
-
 class Engine[Result: Posterior](Protocol):
     """A way to fit. Each is a frozen dataclass of the estimator's options of the same names."""
 
@@ -54,8 +38,11 @@ class Engine[Result: Posterior](Protocol):
     def fit(self, preparation: Preparation, earlier: Result | None) -> Result:
         """Take the steps of preparation, and infer. `earlier` is the posterior before the latest chunk."""
 
-    def refit_scores(self, posterior: Result, holdout: Holdout) -> Array:
-        """The scores (class, row) of the rows that are held out, under a fit to the rest with all else kept."""
+    def learns(self, posterior: Result, has_holes: bool) -> bool:
+        """Whether the rows also chose priors, a transform or the filling of holes, which a downdate would keep."""
+
+    def for_refits(self, few: bool) -> Engine | None:
+        """The engine that fits again without some rows, a few times or many. None if there is none."""
 
     def describe(self, posterior: Result, features: list[Any]) -> list[str]:
         """The model's name in words, then any lines on its priors and checks."""

@@ -22,12 +22,9 @@ from bayesdecide.predictive.draws import Draws
 from bayesdecide.predictive.mixture import Mixture, Part
 from bayesdecide.predictive.precisions import Points, Precisions
 from bayesdecide.predictive.student import combined_dof
-from bayesdecide.preparation.completion import completed, completions_of
 from bayesdecide.preparation.evidence import View
 from bayesdecide.preparation.space import Space
-from bayesdecide.preparation.summary import Summary
-from bayesdecide.preparation.transform import PowerTransform, transformed_rows
-from bayesdecide.preparation.units import Units, with_noise
+from bayesdecide.preparation.transform import PowerTransform
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -123,21 +120,6 @@ class AveragedPosterior(ABC):
         if n_rows == 1 or not any(space.replicates for space in self.spaces.values()):
             return self
         return replace(self, spaces={view: space.for_subjects(n_rows) for view, space in self.spaces.items()})
-
-    def spaces_of(self, rest: Units) -> Spaces:
-        """The fitted coordinates with other rows in them."""
-        transform = self.transform
-        summary, bent = Summary.of(rest.means), transformed_rows(rest.means.complete(), transform).moments()
-        completions, spaces = completions_of(summary, transform, bent), {}
-        for each, complete in [(None, summary.complete), *([(transform, bent)] if transform else [])]:
-            alike, within = (
-                {view: complete for view in self.spaces if view.transformed == bool(each)},
-                rest.within(each),
-            )
-            for view, between in completed(alike, completions, each).items():
-                source = between if within is None else with_noise(between, within, 1)
-                spaces[view] = replace(self.spaces[view], source=source, replicates=None)
-        return spaces
 
 
 def left_out_students(

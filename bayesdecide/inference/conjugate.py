@@ -15,7 +15,6 @@ import numpy as np
 from bayesdecide.arrays import Array
 from bayesdecide.data.dataset import Dataset
 from bayesdecide.data.moments import compact, triangular
-from bayesdecide.inference import Holdout
 from bayesdecide.inference.averaged import AveragedPosterior, left_out_students
 from bayesdecide.inference.estimability import scatter_roots
 from bayesdecide.inference.learning import PRIOR_DOF, WEIGHT_PARTS
@@ -25,7 +24,6 @@ from bayesdecide.inference.planning import AveragingEngine
 from bayesdecide.inference.priors import Prior, Setting, borrowed_share, class_dofs, indicator_floors
 from bayesdecide.messages import estimator_named, option
 from bayesdecide.predictive.averaging import Averaging, average_densities
-from bayesdecide.predictive.batches import class_scores
 from bayesdecide.predictive.mixture import Mixture
 from bayesdecide.predictive.precisions import Precisions
 from bayesdecide.preparation.intake import Habits
@@ -78,10 +76,12 @@ class ConjugateEngine(AveragingEngine):
         posterior = ConjugatePosterior(*self.plan(preparation, earlier), self.covariance, 0, Averaging(), PRIOR_DOF)
         return self._made_proper(posterior, preparation.evidence.classes.tolist(), preparation.features)
 
-    def refit_scores(self, posterior: ConjugatePosterior, holdout: Holdout) -> Array:
-        refit = replace(posterior, spaces=posterior.spaces_of(holdout.rest))
-        refit = self._made_proper(refit, holdout.classes, holdout.features)
-        return class_scores(refit.predictive, holdout.rows, holdout.log_prevalence)
+    def learns(self, posterior: AveragedPosterior, has_holes: bool) -> bool:
+        """The ridge pulls towards a scale that comes from the rows, unless it is given."""
+        return super().learns(posterior, has_holes) or (posterior.prior.sd is None and not self.is_reference)
+
+    def for_refits(self, few: bool) -> ConjugateEngine:
+        return self
 
     def describe(self, posterior: ConjugatePosterior, features: list[Any]) -> list[str]:
         title = f"Conjugate Bayesian discriminant: {self.covariance} covariance"

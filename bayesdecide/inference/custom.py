@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +12,6 @@ from bayesdecide.arrays import Array, diagonal, outer
 from bayesdecide.data.dataset import Dataset
 from bayesdecide.data.given import given_covariance_roots, given_means
 from bayesdecide.data.moments import Moments
-from bayesdecide.inference import Holdout
 from bayesdecide.inference.importance import UNRELIABLE_SHAPE, left_out_weights
 from bayesdecide.inference.left_out import removed_weights
 from bayesdecide.inference.lkj.diagnostics import Diagnostics
@@ -21,7 +20,6 @@ from bayesdecide.inference.populations import Populations, draw_populations, par
 from bayesdecide.messages import SamplingWarning, warn
 from bayesdecide.options import fixed_seed
 from bayesdecide.predictive.averaging import Averaging, average_densities
-from bayesdecide.predictive.batches import class_scores
 from bayesdecide.predictive.draws import Draws
 from bayesdecide.predictive.mixture import Mixture, Part
 from bayesdecide.predictive.precisions import Precisions
@@ -57,22 +55,18 @@ class CustomEngine:
         if preparation.intake is None or not (callable(self.model) or self._is_ready):
             raise ValueError(f"model must be a function of (X, codes) or a pymc.Model, not {self.model!r}.")
         preparation.impute()  # For the sample's moments only: the model gets the holes.
-        return self._sample(preparation.intake.units.means, self.progress)
+        return self._sample(preparation.intake.units.means)
 
-    def refit_scores(self, posterior: CustomPosterior, holdout: Holdout) -> Array:
-        if self.model is None or self._is_ready:
-            raise ValueError(
-                "A row is too influential for leave-one-out without a refit. "
-                "Pass the model as a function of (X, codes), so that it can be refitted."
-            )
-        return class_scores(
-            self._sample(holdout.rest.means, shown=False).predictive, holdout.rows, holdout.log_prevalence
-        )
+    def learns(self, posterior: CustomPosterior, has_holes: bool) -> bool:
+        return False  # The model itself gets the holes.
+
+    def for_refits(self, few: bool) -> CustomEngine | None:
+        return None if self.model is None or self._is_ready else replace(self, progress=False)
 
     def describe(self, posterior: CustomPosterior, features: list[Any]) -> list[str]:
         return [f"Bayesian discriminant from {len(posterior.means)} draws of your own model"]
 
-    def _sample(self, rows: Dataset, shown: bool) -> CustomPosterior:
+    def _sample(self, rows: Dataset) -> CustomPosterior:
         if rows.weights is not None and (rows.weights != 1).any():
             raise ValueError(
                 "CustomDiscriminant takes no sample_weight. Repeat the rows, or weight them in your model."
@@ -81,7 +75,7 @@ class CustomEngine:
             raise ValueError(
                 "Your own model gets numbers only, so its training rows cannot hold limits such as '<0.5'."
             )
-        with Progress("Compiling your model", enabled=shown) as progress:
+        with Progress("Compiling your model", enabled=self.progress) as progress:
             model = self.model if self._is_ready else self.model(rows.values, rows.codes)
             _check_names(model.named_vars)
             if self._is_ready:
@@ -132,7 +126,9 @@ class CustomPosterior:
             return self.sampled
         populations = [Populations(self.means, np.linalg.cholesky(self.covariances), self.tail_dof)]
         by_class = self.covariances.shape[1] > 1
-        return xr.DataTree.from_dict({"posterior": parameter_dataset(populations, 1, by_class, classes, features)})
+        return xr.DataTree.from_dict(
+            {"posterior": parameter_dataset(populations, 1, by_class, classes, features, False)}
+        )
 
     def moments(self, counts: Array) -> Moments:
         """The moments of a sample that matches the posterior means."""
@@ -165,10 +161,11 @@ class CustomPosterior:
         mixture = self.predictive(observed)
         (points,) = mixture.project(rows.values).values()
         draws = mixture.parts[0].draws
-        deviances = draws.deviances(draws.distances(points, draws.n_draws))
-        own = (draws.log_peaks - deviances / 2)[rows.codes, :, np.arange(len(rows))].T
+        distances, _, log_peaks, p = draws.measure(points, draws.n_draws)
+        deviances = draws.deviances(distances, p)
+        own = (log_peaks - deviances / 2)[rows.codes, :, np.arange(len(rows))].T
         weights, shapes = left_out_weights(own * removed_weights(rows))
-        estimate = average_densities(deviances, draws.log_peaks, log_prevalence[:, None], self.averaging, weights)
+        estimate = average_densities(deviances, log_peaks, log_prevalence[:, None], self.averaging, weights)
         return estimate.log_proba, shapes > UNRELIABLE_SHAPE
 
 

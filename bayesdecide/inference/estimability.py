@@ -74,8 +74,8 @@ def _first_dependent(root: Array, between_spread: Array) -> int | None:
     return int(dependent.argmax()) if dependent.any() else None
 
 
-def check_enough_cells(summary: Summary, classes: list[Any], features: list[Any]) -> None:
-    """EM needs each mean to be observed, and more rows than features."""
+def check_enough_cells(summary: Summary, shared: bool, classes: list[Any], features: list[Any]) -> None:
+    """EM needs each mean and each pair of features to be observed, and more rows than features."""
     counts, _, _ = summary.observed_moments()
     if not counts.all():
         k, j = np.argwhere(counts == 0)[0]
@@ -84,6 +84,19 @@ def check_enough_cells(summary: Summary, classes: list[Any], features: list[Any]
             f"Leave the column out, or use {_remedy()}."
         )
     check_enough_rows(summary.counts, len(features))
+    holed, groups = (
+        summary.holed,
+        np.ones((1, len(classes)), dtype=bool) if shared else np.eye(len(classes), dtype=bool),
+    )
+    for members in groups:
+        seen = np.where(np.isnan(holed.stated[members[holed.codes]]), 0.0, 1.0)
+        if not summary.complete.counts[members].any() and not (together := seen.T @ seen).all():
+            first, second = (quoted(features[j]) for j in np.argwhere(together == 0)[0])
+            whose = "" if shared else f" of class {quoted(classes[members.argmax()])}"
+            raise TooLittleDataError(
+                f"No row{whose} has a value in both column {first} and column {second}, so nothing tells their "
+                f"correlation. Leave one of them out, or use {_remedy()}."
+            )
 
 
 def _remedy() -> str:

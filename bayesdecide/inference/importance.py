@@ -1,7 +1,5 @@
 """Pareto-smoothed importance weights that leave one row out of a sampled posterior."""
 
-import warnings
-
 import numpy as np
 
 from bayesdecide.arrays import Array
@@ -22,7 +20,7 @@ def left_out_weights(log_likelihood: Array) -> tuple[Array, Array]:
     if len(log_likelihood) < FEWEST_DRAWS:
         shapes[uneven] = np.inf
     elif uneven.any():
-        with warnings.catch_warnings(action="ignore"):  # The shapes say the same.
+        with np.errstate(all="ignore"):  # The shapes say the same.
             smoothed, shapes[uneven] = array_stats.psislw(log_likelihood[:, uneven].T)  # It negates its input.
         log_weights[:, uneven] = smoothed.T
     np.exp(log_weights - log_weights.max(axis=0), out=weights)

@@ -10,19 +10,14 @@ import numpy as np
 
 from bayesdecide.arrays import Array
 from bayesdecide.data.dataset import Dataset
-from bayesdecide.data.moments import Moments
-from bayesdecide.inference import Holdout
-from bayesdecide.inference.estimability import SingularClassError, check_enough_cells, scatter_roots
+from bayesdecide.inference.estimability import check_enough_cells, scatter_roots
 from bayesdecide.inference.left_out import UNSTABLE_BELOW, removed_weights
 from bayesdecide.inference.populations import Populations
 from bayesdecide.options import check_choice
-from bayesdecide.predictive.batches import class_scores
 from bayesdecide.predictive.gaussian import Gaussians
 from bayesdecide.preparation.em import expected_moments
 from bayesdecide.preparation.intake import Habits
 from bayesdecide.preparation.pipeline import Preparation
-from bayesdecide.preparation.screening import Screening
-from bayesdecide.preparation.summary import Summary
 
 
 @dataclass(frozen=True)
@@ -39,40 +34,24 @@ class PluginEngine:
 
     def fit(self, preparation: Preparation, earlier: PluginPosterior | None) -> PluginPosterior:
         preparation.screen()
-        classes = preparation.evidence.classes.tolist()
-        posterior, preparation.moments, culprit = self._estimate(preparation.summary, classes, preparation.features)
+        summary, shared = preparation.summary, self.covariance == "shared"
+        classes, features = preparation.evidence.classes.tolist(), preparation.features
+        if len(summary.holed):
+            check_enough_cells(summary, shared, classes, features)
+        moments = preparation.moments = expected_moments(summary, shared)
+        roots, culprit = scatter_roots(moments, shared, classes, features)
         preparation.note_giveaways(culprit)
-        return posterior
+        return PluginPosterior(moments.counts, moments.means, roots, self.divisor == "unbiased")
 
-    def refit_scores(self, posterior: PluginPosterior, holdout: Holdout) -> Array:
-        summary, rows = Summary.of(holdout.rest.means), holdout.rows
-        # Under LDA a column may have varied in this row alone.
-        screening = (
-            Screening.of(summary) if self.covariance == "shared" else Screening.keeping_all(len(holdout.features))
-        )
-        features = [holdout.features[j] for j in screening.kept]
-        try:
-            refit, _, _ = self._estimate(screening.reduce(summary), holdout.classes, features)
-        except SingularClassError:
-            # The row lies off the flat that the rest of its class spans, so that class has density 0 there.
-            has_shrunk = summary.counts < posterior.counts[holdout.present] - 1e-9
-            densities = class_scores(posterior.predictive, rows, np.zeros(len(holdout.present)))[holdout.present]
-            return np.where(has_shrunk[:, None], -np.inf, densities + holdout.log_prevalence[:, None])
-        return class_scores(refit.predictive, screening.apply(rows), holdout.log_prevalence)
+    def learns(self, posterior: PluginPosterior, has_holes: bool) -> bool:
+        return has_holes
+
+    def for_refits(self, few: bool) -> PluginEngine:
+        return self
 
     def describe(self, posterior: PluginPosterior, features: list[Any]) -> list[str]:
         name = "LDA" if self.covariance == "shared" else "QDA"
         return [f"Plug-in {name}: {self.covariance} covariance, {self.divisor} divisor"]
-
-    def _estimate(
-        self, summary: Summary, classes: list[Any], features: list[Any]
-    ) -> tuple[PluginPosterior, Moments, int | None]:
-        shared = self.covariance == "shared"
-        if len(summary.holed):
-            check_enough_cells(summary, classes, features)
-        moments = expected_moments(summary, shared)
-        roots, culprit = scatter_roots(moments, shared, classes, features)
-        return PluginPosterior(moments.counts, moments.means, roots, self.divisor == "unbiased"), moments, culprit
 
 
 @dataclass(frozen=True, eq=False)

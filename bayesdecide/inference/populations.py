@@ -44,12 +44,14 @@ class Populations:
         return rows if self.transform is None else self.transform.invert(rows)
 
     def in_own_units(self) -> tuple[Array, Array]:
-        """Means and covariances. Under a transform: class medians, and covariances by its slope there."""
-        means, roots = self.means, self.roots
-        if self.transform is not None:
-            means = self.transform.invert(means)
-            if roots.shape[1] > 1:  # A shared covariance stays at the overall centre, where the slope is 1.
-                roots = roots * np.exp(-self.transform.log_slope(means))[..., None]
+        """Means and covariances. A shared covariance stays shared: under a transform, it is the classes' average."""
+        if self.transform is None:
+            return self.means, self.roots @ self.roots.mT
+        sd = np.linalg.norm(self.roots, axis=-1)
+        means, spreads = self.transform.moments_before(self.means, sd)
+        if self.roots.shape[1] == 1:
+            spreads = np.sqrt((spreads**2).mean(axis=1, keepdims=True))
+        roots = self.roots * (spreads / sd)[..., None]
         return means, roots @ roots.mT
 
 
@@ -70,7 +72,12 @@ def draw_places(sizes: Sequence[int]) -> list[Array]:
 
 
 def parameter_dataset(
-    populations: Sequence[Populations], chains: int, by_class: bool, classes: Array, features: Sequence[Any]
+    populations: Sequence[Populations],
+    chains: int,
+    by_class: bool,
+    classes: Array,
+    features: Sequence[Any],
+    has_settings: bool = True,
 ) -> xr.Dataset:
     """Each of `populations` holds its chains one after another."""
     import xarray as xr
@@ -78,7 +85,9 @@ def parameter_dataset(
     sizes, n_classes, p = [len(each.means) // chains for each in populations], len(classes), len(features)
     shape = (chains, sum(sizes), n_classes if by_class else 1)
     mu, sd, corr = np.empty((*shape[:2], n_classes, p)), np.empty((*shape, p)), np.empty((*shape, p, p))
-    for each, places in zip(populations, draw_places(sizes), strict=True):
+    setting = np.empty(shape[:2], dtype=int)
+    for number, (each, places) in enumerate(zip(populations, draw_places(sizes), strict=True)):
+        setting[:, places] = number
         means, covariances = (a.reshape(chains, -1, *a.shape[1:]) for a in each.in_own_units())
         spread = np.sqrt(diagonal(covariances))
         covariances /= outer(spread)
@@ -90,6 +99,8 @@ def parameter_dataset(
         "sd": ([*group, "feature"], sd if by_class else sd[:, :, 0]),
         "corr": ([*group, "feature", "other_feature"], corr if by_class else corr[:, :, 0]),
     }
+    if has_settings:
+        variables["setting"] = (["chain", "draw"], setting)
     names = _coordinate(features)
     labels = {"class": _coordinate(classes.tolist()), "feature": names, "other_feature": names}
     return xr.Dataset(variables, {"chain": np.arange(chains), "draw": np.arange(sum(sizes)), **labels})

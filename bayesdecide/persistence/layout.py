@@ -51,6 +51,7 @@ def save_model(model: Model, costs: Any, prevalence: Any, metadata: Any, path: s
         "row_notes": evidence.notes,
         "kept": screening.kept.tolist(),
         "constant": screening.constant,
+        "constant_levels": screening.levels,
         "relations": [named(relation, ["columns", "weights", "total"]) for relation in screening.relations],
         "transform": transform and transform.parameters,
         "n_unlabelled": evidence.n_unlabelled,
@@ -136,7 +137,7 @@ def _read_model(fields: Fields) -> Model:
         options["prior"] = Prior(**options["prior"])
     engine = kind.engine(**options, **kind.unsaved)
     relations = [Relation(each["columns"], each["weights"], each["total"]) for each in fields["relations"]]
-    screening = Screening(np.array(fields["kept"]), fields["constant"], relations)
+    screening = Screening(np.array(fields["kept"]), fields["constant"], relations, fields["constant_levels"])
     transform = None if fields["transform"] is None else PowerTransform(*fields["transform"])
     posterior = kind.read(fields["posterior"], moments, transform and transform.select(screening.kept))
 

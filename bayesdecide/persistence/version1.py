@@ -49,6 +49,7 @@ def upgraded(text: bytes, arrays: Mapping[str, Array]) -> Fields:
         "columns": _columns(header),
         "counts": header["moments"]["counts"],
         "few_values": [],
+        "constant_levels": [np.nan] * len(header["constant"]),
         "adjustment": None,
         "counts_subjects": False,
         "row_notes": [],

@@ -22,6 +22,7 @@ from bayesdecide.plots.style import (
     rows_height,
     short,
 )
+from bayesdecide.scoring.stakes import class_of_interest
 
 
 def plot_cases(
@@ -52,8 +53,7 @@ def plot_cases(
     matrix = model.costs_ if costs is None else CostMatrix.parse(costs, model.classes_)
     classes, everything = matrix.classes, model.decide(X, matrix, prevalence, interval)
     decisions = everything.iloc[closest_calls(everything, matrix)[: check_count("most", most, 1)]]
-    if positive is None and len(classes) == 2:
-        positive = class_of_interest(matrix, model.prevalence_)
+    positive = class_of_interest(matrix, model.prevalence_) if positive is None else positive
     proba = _by_class(decisions, matrix)
     shown = proba.argmax(axis=1) if positive is None else class_position(positive, classes)
     suffixes = ["", "_low", "_high"] if "agreement" in decisions else [""] * 3
@@ -88,12 +88,6 @@ def closest_calls(decisions: pd.DataFrame, costs: CostMatrix) -> Array:
     """Row positions, starting where the second best action is nearest to the best."""
     best, second = np.sort(expected_regrets(decisions, costs), axis=1)[:, :2].T
     return np.argsort(-best / np.maximum(second, 1e-300), kind="stable")
-
-
-def class_of_interest(costs: CostMatrix, prevalence: Array) -> Any:
-    """Of two classes, the costlier to miss; failing that the rarer, and then the second."""
-    misses = costs.values[[0, 1], [1, 0]] - costs.values.diagonal()
-    return costs.classes[max((0, 1), key=lambda k: (misses[k], -prevalence[k], k))]
 
 
 def _by_class(decisions: pd.DataFrame, costs: CostMatrix, suffix: str = "") -> Array:

@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 
 from bayesdecide import evaluation
 from bayesdecide.evaluation import Comparison, Evaluation
-from bayesdecide.plots.cases import class_of_interest
 from bayesdecide.plots.style import GREY, INK, Legend, axes, colour, finish, key, line, marker, short
+from bayesdecide.scoring.stakes import class_of_interest
 
 type Result = Evaluation | Comparison
 
@@ -106,9 +106,7 @@ def positive_class(result: Result, positive: Any = None) -> Any:
     """The class that the curves are about; None among more than two where none was named."""
     stakes = result.design.stakes
     positive = result.design.positive if positive is None else positive
-    if positive is None and len(stakes.costs.classes) == 2:
-        return class_of_interest(stakes.costs, stakes.prevalence)
-    return positive
+    return class_of_interest(stakes.costs, stakes.prevalence) if positive is None else positive
 
 
 def _required_positive(result: Result, positive: Any) -> Any:

@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from bayesdecide.arrays import Array
 from bayesdecide.data.categories import ColumnKind
 from bayesdecide.data.cells import Cells
-from bayesdecide.data.labels import NOT_USED, Labels, find_label, row_index
+from bayesdecide.data.labels import NOT_USED, Labels, find_label
 from bayesdecide.data.moments import Moments
 from bayesdecide.messages import listed, quoted
 from bayesdecide.plots.style import INK, Legend, colour, marker, short
@@ -57,7 +57,9 @@ class Plane:
         values = np.empty((0, len(positions))) if X is None else model.used_values(X)[:, positions]
         codes = np.full(len(values), NOT_USED)
         if y is not None:
-            codes = Labels.read(y, np.zeros(len(values), dtype=bool), row_index(values), classes=classes).codes
+            codes = Labels.read(
+                y, np.zeros(len(values), dtype=bool), X.index if isinstance(X, pd.DataFrame) else None, classes=classes
+            ).codes
         means = moments.means[:, positions]
         spread = np.sqrt(moments.squares()[:, positions] / moments.counts[:, None])
         reach = 2.5 if X is None else 1
@@ -65,7 +67,9 @@ class Plane:
         low, high = np.nanmin(extent, axis=0), np.nanmax(extent, axis=0)
         limits = np.column_stack([low - _MARGIN * (high - low), high + _MARGIN * (high - low)])
         names = [model.features_[j] for j in positions]
-        ticks: list[dict[float, str]] = [{} if model.covariates else model.schema_.level_names(name) for name in names]
+        ticks: list[dict[float, str]] = [
+            {} if model.schema_.covariates else model.schema_.level_names(name) for name in names
+        ]
         for axis, levels in enumerate(ticks):
             if levels:
                 half_step = np.diff(sorted(levels)).min() / 2

@@ -50,7 +50,7 @@ def plot_scores(comparison: Comparison, score: str = "cost", *, ax: Axes | None 
 def plot_learning_curves(study: Study, score: str = "cost", *, spread: bool = False, ax: Axes | None = None) -> Axes:
     """Each method's mean score against the size of its training sample.
 
-    The bands are the Monte Carlo error of the mean or, with `spread`, hold 80% of single samples. A hollow
+    The bands are the interval of the mean or, with `spread`, hold 80% of single samples. A hollow
     marker stands for a size at which some fits failed, so that the mean is of the luckier samples.
     """
     table = study.curve(score)

@@ -36,6 +36,10 @@ class Predictive(Protocol):
     """The distribution of a new row in each class."""
 
     @property
+    def takes_holes(self) -> bool:
+        """Whether it integrates out each row's own holes, so long as all rows in a call have equally many."""
+
+    @property
     def block_rows(self) -> int:
         """How many rows to pass at a time, so that memory stays bounded."""
 
@@ -54,6 +58,9 @@ class Predictive(Protocol):
 
     def assess(self, cells: Cells, log_prevalence: Array, counts: Array | None) -> Assessment:
         """Probabilities with their uncertainty. With `counts` the prevalence is uncertain too."""
+
+    def replicates(self, cells: Cells, log_prevalence: Array, counts: Array | None, size: int) -> Array:
+        """About `size` replicates, where those of `assess` are too few."""
 
     def rows_from_uniforms(self, k: int, uniforms: Array) -> Array:
         """Rows of class `k`, each from two more uniform numbers than there are features."""

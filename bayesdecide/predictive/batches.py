@@ -1,4 +1,4 @@
-"""Run a predictive over any table: by pattern of holes, a bounded block of rows at a time."""
+"""Run a predictive over any table: by pattern or number of holes, a bounded block of rows at a time."""
 
 from __future__ import annotations
 
@@ -6,13 +6,15 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from bayesdecide.arrays import Array, blocks, softmax
-from bayesdecide.data.cells import Cells, patterns
+from bayesdecide.arrays import Array, blocks, equal_groups, softmax
+from bayesdecide.data.cells import Cells, pattern_numbers
 from bayesdecide.predictive import Assessment, Predictive
 from bayesdecide.predictive.mixture import N_REPLICATES
 from bayesdecide.threads import in_threads
 
 WORK_FOR_THREADS = 2 * 10**7
+# A pattern of holes that this many rows share is worth a predictive of its own.
+ROWS_FOR_A_PATTERN = 256
 
 
 class NothingObserved:
@@ -28,9 +30,14 @@ class NothingObserved:
 
     def assess(self, cells: Cells, log_prevalence: Array, counts: Array | None) -> Assessment:
         proba = softmax(self.scores(cells, log_prevalence), axis=0)
-        draws = proba[:, :1] if counts is None else np.random.default_rng(0).dirichlet(counts, N_REPLICATES).T
-        replicates = np.repeat(draws[:, None], len(cells), axis=1)
+        replicates = self.replicates(cells, log_prevalence, counts, N_REPLICATES)
         return Assessment(proba, np.ones(len(cells)), np.zeros(len(cells)), replicates)
+
+    def replicates(self, cells: Cells, log_prevalence: Array, counts: Array | None, size: int) -> Array:
+        draws = (
+            np.exp(log_prevalence)[:, None] if counts is None else np.random.default_rng(0).dirichlet(counts, size).T
+        )
+        return np.repeat(draws[:, None], len(cells), axis=1)
 
 
 type AnyPredictive = Predictive | NothingObserved
@@ -42,13 +49,20 @@ def for_each_batch(
     cells: Cells,
 ) -> None:
     """Call `work` with positions of rows and the predictive of the cells that they have."""
+    whole = predictive_of(None)
     if cells.is_complete:
-        whole = predictive_of(None)
-        _run(work, whole, list(blocks(len(cells), 1, whole.block_rows)), len(cells))
+        _run(work, [(block, whole) for block in blocks(len(cells), 1, whole.block_rows)], len(cells))
         return
-    for rows, observed in patterns(cells.stated):
-        marginal = _marginal(predictive_of, observed)
-        _run(work, marginal, [rows[block] for block in blocks(len(rows), 1, marginal.block_rows)], len(rows))
+    holes = np.isnan(cells.stated)
+    n_holes, (pattern, sizes) = np.count_nonzero(holes, axis=1), pattern_numbers(holes)
+    by_pattern = (n_holes == holes.shape[1]) | (sizes[pattern] >= ROWS_FOR_A_PATTERN) | (not whole.takes_holes)
+    for rows in _grouped(pattern, by_pattern):
+        marginal = _marginal(predictive_of, ~holes[rows[0]])
+        _run(work, [(rows[block], marginal) for block in blocks(len(rows), 1, marginal.block_rows)], len(rows))
+    batches = [
+        rows[block] for rows in _grouped(n_holes, ~by_pattern) for block in blocks(len(rows), 1, whole.block_rows)
+    ]
+    _run(work, [(rows, whole) for rows in batches], sum(map(len, batches)))
 
 
 def class_probabilities(
@@ -93,9 +107,14 @@ def _marginal(predictive_of: Callable[[Array | None], Predictive], observed: Arr
     return predictive_of(None if observed.all() else observed) if observed.any() else NothingObserved()
 
 
-def _run(work: Callable[..., None], predictive: AnyPredictive, batches: Sequence[Array | slice], n_rows: int) -> None:
-    if len(batches) > 1 and n_rows * predictive.work_per_row > WORK_FOR_THREADS:
-        in_threads(lambda rows: work(rows, predictive), batches)
+def _grouped(keys: Array, among: Array) -> list[Array]:
+    rows = np.flatnonzero(among)
+    return [rows[places] for places in equal_groups(keys[rows])] if len(rows) else []
+
+
+def _run(work: Callable[..., None], batches: Sequence[tuple[Array | slice, AnyPredictive]], n_rows: int) -> None:
+    if len(batches) > 1 and n_rows * batches[0][1].work_per_row > WORK_FOR_THREADS:
+        in_threads(lambda batch: work(*batch), batches)
     else:
-        for rows in batches:
-            work(rows, predictive)
+        for batch in batches:
+            work(*batch)

@@ -2,19 +2,31 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtri, ndtr, ndtri
 
 from bayesdecide.arrays import Array, bartlett, blocks, invert_lower
 from bayesdecide.predictive.limits import Students
-from bayesdecide.predictive.precisions import Points, Precisions, unpack
+from bayesdecide.predictive.precisions import Points, Precisions, unpack, unpack_first
+from bayesdecide.predictive.row_holes import solved
 from bayesdecide.predictive.student import combined_dof, deviance, log_constant
 
 MATCHED_DRAWS = 500
 _NORMAL_GRID = np.linspace(-6.5, 6.5, 521)
+
+
+class Measures(NamedTuple):
+    """Some rows of `p` cells under some draws. Arrays are (class or group, draw, row or 1)."""
+
+    distances: Array
+    log_dets: Array
+    log_peaks: Array
+    p: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,11 +72,10 @@ class Draws:
         """As (class, draw or 1, 1)."""
         return combined_dof(self.dof[:, None], self.tail_dof)[:, :, None]
 
-    @cached_property
-    def log_peaks(self) -> Array:
-        """The log density at each location, as (class, draw, 1)."""
-        log_dets = self.precisions.log_dets - self.n_features * np.log1p(self.mean_variance)[:, None]
-        return log_constant(self.predictive_dof, self.n_features) + log_dets[:, :, None] / 2
+    def log_peaks(self, log_dets: Array, p: int) -> Array:
+        """The log density at each location, as (class, draw, row or 1), for rows of `p` cells."""
+        log_dets = log_dets - p * np.log1p(self.mean_variance)[:, None, None]
+        return log_constant(self.predictive_dof[:, : log_dets.shape[1]], p) + log_dets / 2
 
     @cached_property
     def linear_terms(self) -> Array:
@@ -114,10 +125,54 @@ class Draws:
         distances += self.precisions.quadratic(points, n_draws)
         return np.abs(distances, out=distances)  # Rounding can leave a tiny negative.
 
-    def deviances(self, distances: Array) -> Array:
+    def measure(self, points: Points, n_draws: int) -> Measures:
+        """Each row's distances and densities under the first draws, with its own holes integrated out."""
+        log_dets, p = self.precisions.log_dets[:, :n_draws, None], self.n_features - points.n_holes
+        if points.holes is None:
+            distances = self.distances(points, n_draws)
+        else:
+            if points.n_holes <= p:
+                sign, distances = -1, self.distances(points, n_draws)
+                log_dets = np.repeat(log_dets, len(points.holes), axis=2)
+            else:
+                sign, distances = 1, np.zeros((len(self.locations), n_draws, len(points.holes)))
+                log_dets = np.zeros(distances[: len(log_dets)].shape)
+            for block, white, log_det in self._solved(points.columns.T, points.holes, n_draws):
+                distances[..., block] += sign * np.einsum("crkd,crkd->rkd", white, white).transpose(1, 2, 0)
+                log_dets[..., block] -= log_det.transpose(1, 2, 0)
+            np.abs(distances, out=distances)
+        return Measures(distances, log_dets, self.log_peaks(log_dets, p), p)
+
+    def deviances(self, distances: Array, p: int) -> Array:
         """Minus twice the log predictive density relative to `log_peaks`."""
         narrowing = 1 / (1 + self.mean_variance[:, None, None]).astype(distances.dtype)
-        return deviance(distances, self.predictive_dof[:, : distances.shape[1]], self.n_features, narrowing)
+        return deviance(distances, self.predictive_dof[:, : distances.shape[1]], p, narrowing)
+
+    def location_products(self, points: Points) -> Array:
+        """The inner products (row or 1, class, class) of the centred locations, under one precision for all."""
+        one = self._pooled
+        products = -one.linear_terms[None, :, 0, :-1] @ one.locations[:, 0].T / 2
+        if points.holes is None:
+            return products
+        solutions = one._solved(np.zeros(points.holes.shape), points.holes, 1)
+        found = np.concatenate([np.einsum("crk,crl->rkl", white[..., 0], white[..., 0]) for _, white, _ in solutions])
+        return products - found if 2 * points.n_holes <= self.n_features else found
+
+    @cached_property
+    def _pooled(self) -> Draws:
+        if self.marginal_of is not None:
+            whole, dimensions = self.marginal_of
+            return whole._pooled.without(dimensions)
+        one = self.matched
+        precisions = Precisions(one.precisions.cells.mean(axis=0, keepdims=True), np.zeros((1, 1)))
+        return replace(one, locations=one.locations - one.locations.mean(axis=0), precisions=precisions)
+
+    def _solved(self, rows: Array, holes: Array, n_draws: int) -> Iterator[tuple[slice, Array, Array]]:
+        """By the precision of the holes or the covariance of the other cells, whichever are fewer."""
+        are_few = 2 * int(np.count_nonzero(holes[0])) <= self.n_features
+        cells = self.precisions.cells if are_few else self.precisions.covariances
+        locations = np.moveaxis(self.locations[:, :n_draws], -1, 0)
+        return solved(unpack_first(cells[:, :n_draws]), locations, rows, holes if are_few else ~holes, are_few)
 
     def rows_from_uniforms(self, k: int, uniforms: Array) -> Array:
         """Coordinates from the predictive of class `k`. The last uniform picks the draw."""

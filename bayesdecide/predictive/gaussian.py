@@ -12,8 +12,13 @@ from scipy.special import chdtrc, ndtri
 from bayesdecide.arrays import BLOCK_CELLS, Array, diagonal, invert_lower, softmax
 from bayesdecide.data.cells import Cells
 from bayesdecide.predictive import Assessment
+from bayesdecide.predictive.draws import Draws
 from bayesdecide.predictive.limits import Students, corrections, likely_values
+from bayesdecide.predictive.precisions import Points, Precisions, own_holes
 from bayesdecide.predictive.student import GAUSSIAN_DOF
+
+# Of sixteen digits, this leaves ten.
+LARGEST_SAFE_DISTANCE = 1e6
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +78,18 @@ class Gaussians:
         edges = np.linspace(0, p, min(max(p // 16, 1), 4) + 1).astype(int)
         return [full[:, start:stop, : stop + 1].reshape(-1, stop + 1) for start, stop in pairwise(edges)]
 
+    @cached_property
+    def takes_holes(self) -> bool:
+        """A row's own holes are taken out of its whole distance, which loses digits where that is huge."""
+        inflation = (self.whiteners**2).sum(axis=1) * (self.roots**2).sum(axis=1)
+        return bool(max(inflation.max(), (self._white_means**2).max()) < LARGEST_SAFE_DISTANCE)
+
+    @cached_property
+    def _draws(self) -> Draws:
+        n_classes, p = self.means.shape
+        locations, endless = (self.means - self.means[0])[:, None], np.full(n_classes, np.inf)
+        return Draws(locations, Precisions.from_roots(self.roots), np.zeros(n_classes), endless, endless[:1], p)
+
     def marginal(self, observed: Array) -> Gaussians:
         return Gaussians(self.means[:, observed], np.linalg.qr(self.roots[:, :, observed], mode="r"), observed)
 
@@ -97,20 +114,41 @@ class Gaussians:
         return values
 
     def scores(self, cells: Cells, log_prevalence: Array) -> Array:
-        values, at = self.likely_values(cells), self.observed
-        if self.is_shared:
-            slopes, constants = self._linear_terms
-            scores = slopes @ values[:, at].T
-            scores += (constants + log_prevalence)[:, None]
-        else:
-            scores = (log_prevalence - self.log_dets / 2)[:, None] - self.distances(values) / 2
-        if cells.sides is not None:
-            scores += corrections(self._students, cells.stated[:, at], cells.sides[:, at], values[:, at])
-        return scores
+        values = self.likely_values(cells)
+        if not self.is_shared or own_holes(values[:1, self.observed]) is not None:
+            return self._scores(cells, values, *self._measure(values)[:2], log_prevalence)
+        slopes, constants = self._linear_terms
+        scores = slopes @ values[:, self.observed].T
+        scores += (constants + log_prevalence)[:, None]
+        return self._corrected(scores, cells, values)
 
     def assess(self, cells: Cells, log_prevalence: Array, counts: Array | None) -> Assessment:
-        typicality = chdtrc(self.means.shape[1], self.distances(self.likely_values(cells)).min(axis=0))
-        return Assessment(softmax(self.scores(cells, log_prevalence), axis=0), typicality)
+        values = self.likely_values(cells)
+        distances, log_dets, p = self._measure(values)
+        if self.is_shared and p == self.means.shape[1]:  # The linear form keeps its digits far from the classes.
+            scores = self.scores(cells, log_prevalence)
+        else:
+            scores = self._scores(cells, values, distances, log_dets, log_prevalence)
+        return Assessment(softmax(scores, axis=0), chdtrc(p, distances.min(axis=0)))
+
+    def replicates(self, cells: Cells, log_prevalence: Array, counts: Array | None, size: int) -> Array:
+        return softmax(self.scores(cells, log_prevalence), axis=0)[..., None]
+
+    def _measure(self, values: Array) -> tuple[Array, Array, int]:
+        """Squared distances and log determinants as (class or 1, row or 1), and the number of cells in each row."""
+        if (holes := own_holes(values[:, self.observed])) is None:
+            return self.distances(values), self.log_dets[:, None], self.means.shape[1]
+        found = self._draws.measure(Points(values - self.means[0], holes), 1)
+        return found.distances[:, 0], -found.log_dets[:, 0], found.p
+
+    def _scores(self, cells: Cells, values: Array, distances: Array, log_dets: Array, log_prevalence: Array) -> Array:
+        return self._corrected((log_prevalence[:, None] - log_dets / 2) - distances / 2, cells, values)
+
+    def _corrected(self, scores: Array, cells: Cells, values: Array) -> Array:
+        if cells.sides is not None:
+            at = self.observed
+            scores += corrections(self._students, cells.stated[:, at], cells.sides[:, at], values[:, at])
+        return scores
 
     @cached_property
     def _students(self) -> Students:

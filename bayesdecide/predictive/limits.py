@@ -61,23 +61,26 @@ def corrections(students: Students, stated: Array, sides: Array, values: Array) 
 
 
 def _conditionals(students: Students, stated: Array, sides: Array) -> Iterator[_Conditional]:
-    """For rows with equally many limits. Exact for one; several share a Gaussian copula."""
+    """For rows with equally many limits and holes. Exact for one limit; several share a Gaussian copula."""
     n_limits, n_classes = np.count_nonzero(sides, axis=1), len(students.locations)
     for size in np.unique(n_limits[n_limits > 0]).tolist():
         alike = np.flatnonzero(n_limits == size)
         for block in blocks(len(alike), n_classes * (size**2 + stated.shape[1])):
             rows = alike[block]
             columns = sides[rows].nonzero()[1].reshape(len(rows), size)
-            cells = rows[:, None], columns
-            offsets = stated[rows] - students.locations[:, None]
+            cells, holes = (rows[:, None], columns), np.isnan(stated[rows])
+            unknown = np.hstack([columns, holes.nonzero()[1].reshape(len(rows), -1)])
+            offsets = np.where(holes, 0, stated[rows] - students.locations[:, None])
             pulls = offsets @ students.precisions
-            own_pulls = np.take_along_axis(pulls, columns[None], axis=-1)
-            precision = students.precisions[:, columns[:, :, None], columns[:, None, :]]
+            own_pulls = np.take_along_axis(pulls, unknown[None], axis=-1)
+            precision = students.precisions[:, unknown[:, :, None], unknown[:, None, :]]
             covariance = np.linalg.inv(precision)
             excess = np.einsum("krij,krj->kri", covariance, own_pulls)  # Of the limit over the cell's centre.
             known_distance = np.maximum((pulls * offsets).sum(axis=-1) - (own_pulls * excess).sum(axis=-1), 0)
-
-            dof = students.dof[:, None] + students.n_features - size
+            if holes.any():
+                covariance, excess = covariance[..., :size, :size], excess[..., :size]
+                precision = np.linalg.inv(covariance)
+            dof = students.dof[:, None] + students.n_features - unknown.shape[1]
             widening = (students.dof[:, None] + known_distance) / dof
             spread = np.sqrt(diagonal(covariance))
             sd = spread * np.sqrt(widening)[..., None]

@@ -14,15 +14,15 @@ from bayesdecide.arrays import Array, blocks, log_sum_exp, softmax
 from bayesdecide.data.cells import Cells
 from bayesdecide.predictive import Assessment
 from bayesdecide.predictive.averaging import Averaging, Estimate, average_densities
-from bayesdecide.predictive.draws import Draws
+from bayesdecide.predictive.draws import Draws, Measures
 from bayesdecide.predictive.limits import corrections, likely_values
-from bayesdecide.predictive.precisions import Points
+from bayesdecide.predictive.precisions import Points, own_holes
 from bayesdecide.predictive.replicates import Replicator
 from bayesdecide.preparation.space import Space
 from bayesdecide.truncation import tail_moments
 
-# Replicates for each 4000 draws or fewer, so that asking for more draws also steadies intervals and agreement.
-N_REPLICATES, MOST_REPLICATES = 240, 960
+# Every row meets this many replicates first.
+N_REPLICATES = 240
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,10 @@ class Mixture:
             self.averaging.draws_in_pass(part.draws.n_draws, self.averaging.pass_divisors[0]) for part in self.parts
         ]
 
+    @property
+    def takes_holes(self) -> bool:
+        return not any(part.space.is_wide for part in self.parts)
+
     def marginal(self, observed: Array) -> Mixture:
         holes = np.flatnonzero(~observed)
         return replace(
@@ -80,8 +84,10 @@ class Mixture:
 
     def project(self, values: Array) -> dict[Space, Points]:
         """The rows in each setting's coordinates."""
-        spaces = {part.space for part in self.parts}
-        return {space: Points(space.rotate(space.standardise_observed(values, self.observed))) for space in spaces}
+        spaces, holes = {part.space for part in self.parts}, own_holes(values, self.observed)
+        return {
+            space: Points(space.rotate(space.standardise_observed(values, self.observed)), holes) for space in spaces
+        }
 
     def likely_values(self, cells: Cells) -> Array:
         """By the heaviest setting. A wide table's coordinates mix all features, so there each goes by itself."""
@@ -98,18 +104,29 @@ class Mixture:
 
     def scores(self, cells: Cells, log_prevalence: Array) -> Array:
         rows = self._completed(cells)
-        first = [estimate for _, estimate in self._estimates(rows, log_prevalence, self.averaging.pass_divisors[0])]
+        first = [estimate for *_, estimate in self._estimates(rows, log_prevalence, self.averaging.pass_divisors[0])]
         return self._refine(rows, log_prevalence, first)[0]
 
     def assess(self, cells: Cells, log_prevalence: Array, counts: Array | None) -> Assessment:
-        rows, first, replicates = self._completed(cells), [], []
-        passes = self._estimates(rows, log_prevalence, self.averaging.pass_divisors[0])
-        for replicate, added, (distances, estimate) in zip(self._replicators, rows.corrections, passes, strict=True):
-            first.append(estimate)
-            replicates.append(replicate(distances, np.exp(estimate.log_proba), log_prevalence, counts, added))
+        rows = self._completed(cells)
+        first, replicates = self._replicated(rows, log_prevalence, counts, N_REPLICATES)
         log_proba, error = self._refine(rows, log_prevalence, first)
-        all_replicates = np.concatenate(replicates, axis=-1, dtype=np.float32)
-        return Assessment(softmax(log_proba, axis=0), self._typicality(rows.values), error, all_replicates)
+        return Assessment(softmax(log_proba, axis=0), self._typicality(rows.values), error, replicates)
+
+    def replicates(self, cells: Cells, log_prevalence: Array, counts: Array | None, size: int) -> Array:
+        return self._replicated(self._completed(cells), log_prevalence, counts, size)[1]
+
+    def _replicated(
+        self, rows: _Completed, log_prevalence: Array, counts: Array | None, size: int
+    ) -> tuple[list[Estimate], Array]:
+        """Each setting's estimate, and the replicates of all. More of them rest on more of the draws."""
+        estimates, replicates = [], []
+        passes = self._estimates(rows, log_prevalence, max(self.averaging.pass_divisors[0] * N_REPLICATES // size, 1))
+        for i, (added, (points, measures, estimate)) in enumerate(zip(rows.corrections, passes, strict=True)):
+            replicate, proba = self._replicator(i, size, measures.p), np.exp(estimate.log_proba)
+            estimates.append(estimate)
+            replicates.append(replicate(points, measures, proba, log_prevalence, counts, added))
+        return estimates, np.concatenate(replicates, axis=-1, dtype=np.float32)
 
     def combine(self, estimates: Sequence[Estimate]) -> tuple[Array, Array]:
         """Log probabilities (class, row) over all settings, and each row's largest Monte Carlo error."""
@@ -137,18 +154,21 @@ class Mixture:
     def weights(self) -> Array:
         return np.array([part.weight for part in self.parts])
 
+    def _replicator(self, index: int, size: int, p: int) -> Replicator:
+        """One setting's share of `size` replicates, for rows of `p` cells."""
+        if (key := (index, size, p)) not in self._replicators:
+            part, rng = self.parts[index], np.random.default_rng([self.seed, index, size])
+            self._replicators[key] = Replicator(part.draws, max(round(size * part.weight), 1), p, rng)
+        return self._replicators[key]
+
     @cached_property
-    def _replicators(self) -> list[Replicator]:
-        rng = np.random.default_rng(self.seed)
-        size = np.clip(
-            N_REPLICATES * (sum(part.draws.n_draws for part in self.parts) // 4000), N_REPLICATES, MOST_REPLICATES
-        )
-        return [Replicator(part.draws, max(round(size * part.weight), 1), rng) for part in self.parts]
+    def _replicators(self) -> dict[tuple[int, int, int], Replicator]:
+        return {}
 
     def _standardised(self, space: Space, cells: Cells) -> tuple[Array | slice, Array, Array]:
         """The features that `space` has, the standardised numbers that they state, and their sides."""
         columns = self.observed if self.observed is not None and space.n_features < len(self.observed) else slice(None)
-        return columns, np.nan_to_num(space.standardise(cells.stated[:, columns])), cells.all_sides()[:, columns]
+        return columns, space.standardise_observed(cells.stated, self.observed), cells.all_sides()[:, columns]
 
     def _completed(self, cells: Cells) -> _Completed:
         values, added = self.likely_values(cells), list[Array | None]()
@@ -160,14 +180,16 @@ class Mixture:
             added.append(corrections(part.draws.students, stated, sides, part.space.standardise(values[:, columns])))
         return _Completed(values, added)
 
-    def _estimates(self, rows: _Completed, log_prevalence: Array, divisor: int) -> Iterator[tuple[Array, Estimate]]:
+    def _estimates(
+        self, rows: _Completed, log_prevalence: Array, divisor: int
+    ) -> Iterator[tuple[Points, Measures, Estimate]]:
         points = self.project(rows.values)
         for part, added in zip(self.parts, rows.corrections, strict=True):
-            draws, n_draws = part.draws, self.averaging.draws_in_pass(part.draws.n_draws, divisor)
-            distances = draws.distances(points[part.space], n_draws)
-            deviances, log_peaks = draws.deviances(distances), draws.log_peaks[:, :n_draws]
+            draws, own = part.draws, points[part.space]
+            measures = draws.measure(own, self.averaging.draws_in_pass(draws.n_draws, divisor))
+            deviances = draws.deviances(measures.distances, measures.p)
             levels = log_prevalence[:, None] if added is None else log_prevalence[:, None] + added
-            yield distances, average_densities(deviances, log_peaks, levels, self.averaging)
+            yield own, measures, average_densities(deviances, measures.log_peaks, levels, self.averaging)
 
     def _refine(self, all_rows: _Completed, log_prevalence: Array, first: Sequence[Estimate]) -> tuple[Array, Array]:
         log_proba, error = self.combine(first)
@@ -179,7 +201,7 @@ class Mixture:
             for block in blocks(len(unsure), 1, max(16, self.block_rows * divisor // 4)):
                 rows = unsure[block]
                 passes = self._estimates(all_rows.take(rows), log_prevalence, divisor)
-                log_proba[:, rows], error[rows] = self.combine([estimate for _, estimate in passes])
+                log_proba[:, rows], error[rows] = self.combine([estimate for *_, estimate in passes])
         return log_proba, error
 
     def _typicality(self, values: Array) -> Array:
@@ -187,11 +209,11 @@ class Mixture:
         points, matched = self.project(values), [part.draws for part in self.matched.parts]
         distances = np.array(
             [
-                draws.distances(points[part.space], 1)[:, 0] / (1 + draws.mean_variance[:, None])
+                draws.measure(points[part.space], 1).distances[:, 0] / (1 + draws.mean_variance[:, None])
                 for part, draws in zip(self.parts, matched, strict=True)
             ]
         )
         dofs = np.minimum([draws.predictive_dof.ravel() for draws in matched], 1e7)
         nearest = np.tensordot(self.weights, np.log1p(distances), axes=1).argmin(axis=0)
-        rows, p = np.arange(len(nearest)), matched[0].n_features
+        rows, p = np.arange(len(nearest)), matched[0].n_features - points[self.parts[0].space].n_holes
         return np.minimum(self.weights @ fdtrc(p, dofs[:, nearest], distances[:, nearest, rows] / p), 1)

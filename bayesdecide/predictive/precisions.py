@@ -30,13 +30,28 @@ def unpack(cells: Array) -> Array:
     return cells.take(_triangle(int(np.sqrt(2 * cells.shape[-1])))[2], axis=-1)
 
 
-class Points:
-    """Coordinates (row, dimension), with what every setting needs of them worked out once."""
+def unpack_first(cells: Array) -> Array:
+    """As `unpack`, with the two axes of each matrix first."""
+    return np.moveaxis(cells, -1, 0)[_triangle(int(np.sqrt(2 * cells.shape[-1])))[2]]
 
-    def __init__(self, coordinates: Array) -> None:
+
+def own_holes(values: Array, observed: Array | None = None) -> Array | None:
+    """The holes among the `observed` columns, of which every row has equally many; None if that is none."""
+    among = True if observed is None else observed
+    return np.isnan(values) & among if (np.isnan(values[:1]) & among).any() else None
+
+
+class Points:
+    """Coordinates (row, dimension), with what every setting needs of them worked out once.
+
+    `holes` marks equally many cells in each row, which are to be integrated out.
+    """
+
+    def __init__(self, coordinates: Array, holes: Array | None = None) -> None:
         self.with_ones = np.ones((coordinates.shape[1] + 1, len(coordinates)))
-        self.with_ones[:-1] = coordinates.T
-        self.columns = self.with_ones[:-1]
+        self.with_ones[:-1] = coordinates.T if holes is None else np.where(holes, 0, coordinates).T
+        self.columns, self.holes = self.with_ones[:-1], holes
+        self.n_holes = 0 if holes is None else int(np.count_nonzero(holes[0]))
 
     @cached_property
     def products(self) -> Array:
@@ -75,6 +90,12 @@ class Precisions:
         whiteners = invert_lower(roots.mT)
         log_dets = -2 * np.log(np.abs(diagonal(roots))).sum(axis=-1, keepdims=True)
         return cls(pack(whiteners.mT @ whiteners)[:, None], log_dets, whiteners)
+
+    @cached_property
+    def covariances(self) -> Array:
+        """The inverse matrices, packed."""
+        roots = invert_lower(np.linalg.cholesky(unpack(self.cells)))
+        return pack(roots.mT @ roots)
 
     def of_class(self, k: int) -> Precisions:
         group = slice(k % len(self.cells), k % len(self.cells) + 1)

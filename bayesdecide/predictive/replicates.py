@@ -7,15 +7,18 @@ and costs the same for any number of features.
 """
 
 import numpy as np
-from scipy.special import chdtri, ndtri
+from scipy.special import digamma, ndtri, zeta
 
-from bayesdecide.arrays import Array, softmax
+from bayesdecide.arrays import Array, diagonal, softmax
 from bayesdecide.predictive.averaging import tempering_power
-from bayesdecide.predictive.draws import Draws
+from bayesdecide.predictive.draws import Draws, Measures
+from bayesdecide.predictive.precisions import Points
 from bayesdecide.predictive.student import combined_dof, deviance
 
 # Resampling is tempered to keep this share of the draws effective, which widens the intervals of odd rows.
 EFFECTIVE_SHARE = 0.15
+# Past this many, the terms of a log determinant are alike enough for their sum to be normal.
+EXACT_TERMS = 3
 
 
 def _single(values: Array) -> Array:
@@ -27,16 +30,13 @@ def _stratified(shape: tuple[int, ...], rng: np.random.Generator) -> Array:
     return (rng.random(shape).argsort(axis=-2) + rng.uniform(1e-6, 1, shape)) / shape[-2]
 
 
-def _centre_effect(draws: Draws, size: int, rng: np.random.Generator) -> Array:
-    """What an error in the centre that all classes share adds to their distances, as (class, replicate, 1).
-
-    It moves every class alike, so only its part along the gaps between them changes the odds.
-    """
-    students = draws.students
-    gaps = students.locations - students.locations.mean(axis=0)
-    values, vectors = np.linalg.eigh(gaps @ students.precisions.mean(axis=0) @ gaps.T)
-    root = vectors * np.sqrt(np.maximum(values, 0) * np.mean(draws.centre_variance)) @ vectors.T
-    return 2 * np.tensordot(root, ndtri(_stratified((len(gaps), size, 1), rng)), axes=1)
+def _log_det_draws(dof: Array, p: int, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+    """Sums of the logs of chi-squares on dof + 1 to dof + p - 2, each over dof."""
+    dofs = dof[..., None] + np.arange(1, max(p - 1, 1))
+    exact, rest = dofs[..., :EXACT_TERMS], dofs[..., EXACT_TERMS:] / 2
+    logs = np.log(rng.chisquare(exact, (*shape, exact.shape[-1])) / dof[..., None]).sum(axis=-1)
+    mean, variance = (digamma(rest) - np.log(dof[..., None] / 2)).sum(axis=-1), zeta(2, rest).sum(axis=-1)
+    return logs + mean + np.sqrt(variance) * rng.standard_normal(shape)
 
 
 class Replicator:
@@ -46,40 +46,44 @@ class Replicator:
     number depends on whether the class has the row, it is held as a pair: without, and the change with it.
     """
 
-    def __init__(self, draws: Draws, size: int, rng: np.random.Generator) -> None:
+    def __init__(self, draws: Draws, size: int, p: int, rng: np.random.Generator) -> None:
         self.draws, self.size, self.offset = draws, size, rng.random()
-        p, shape = draws.n_features, (len(draws.locations), size, 1)
-        self.along, self.turn = _single(ndtri(_stratified((2, *shape), rng)))
+        shape = (len(draws.locations), size, 1)
+        self.along, self.turn, self.centre = _single(ndtri(_stratified((3, *shape), rng)))
         self.across = _single(rng.standard_gamma((p - 1) / 2, shape) * 2)
-        self.seed = rng.integers(2**63)
-        self.centre_effect = _single(_centre_effect(draws, size, rng)) if np.any(draws.centre_variance) else None
-        self.log_dets = _single(draws.precisions.log_dets - draws.precisions.log_dets.mean())
+        self.seed, self.share_draws = rng.integers(2**63), dict[bytes, tuple[Array, Array]]()
         if np.isfinite(draws.dof).all():
-            # Bartlett's chi-squares over the degrees of freedom. The row adds one to each.
-            dof = draws.dof[:, None, None, None]
-            squares = rng.chisquare(dof + np.arange(p + 1), (*shape, p + 1)) / dof
-            squares[..., -2:] = chdtri(dof + np.array([p - 1, p]), _stratified((*shape[:2], 1), rng)[..., None]) / dof
-            logs = np.log(squares)
-            log_det = logs[..., :-1].sum(axis=-1)
-            self.stretch = _single(squares[..., -2]), _single(squares[..., -1] - squares[..., -2])
-            self.log_det = _single(log_det - log_det.mean()), _single(logs[..., -1] - logs[..., 0])
+            # Bartlett's chi-squares over the degrees of freedom. The row adds one to each, which in effect
+            # swaps the first for one after the last.
+            dof = draws.dof[:, None, None]
+            first, last, after = (rng.chisquare(dof + extra, shape) / dof for extra in (0, p - 1, p))
+            self.stretch = _single(last), _single(after - last)
+            if not draws.is_shared:
+                first = first if p > 1 else last
+                log_det = np.log(first * last if p > 1 else last) + _log_det_draws(dof, p, shape, rng)
+                self.log_det = _single(log_det - log_det.mean()), _single(np.log(after / first))
 
     def __call__(
-        self, distances: Array, proba: Array, log_prevalence: Array, counts: Array | None, corrections: Array | None
+        self,
+        points: Points,
+        measures: Measures,
+        proba: Array,
+        log_prevalence: Array,
+        counts: Array | None,
+        corrections: Array | None,
     ) -> Array:
         """Class probabilities as (class, row, replicate). `corrections` (class, row) add to the log densities."""
-        draws, (n_classes, n_draws, n_rows) = self.draws, distances.shape
-        distances = _single(np.minimum(distances, 1e30))
-        picked, chosen = self._resample(distances, proba)
+        draws, (n_classes, n_draws, _) = self.draws, measures.distances.shape
+        distances = _single(np.minimum(measures.distances, 1e30))
+        log_dets = _single(measures.log_dets - measures.log_dets.mean(axis=(0, 1)))
+        picked, chosen = self._resample(distances, measures, proba)
         has_row = _single(picked == np.arange(n_classes, dtype=picked.dtype)[:, None, None])
-        log_dets = self.log_dets[:, :, None]
         if n_draws > 1:
-            distances = distances.reshape(n_classes, -1).take(chosen * n_rows + np.arange(n_rows), axis=1)
-            log_dets = self.log_dets.take(chosen, axis=1)
-
+            distances, log_dets = (_of_draws(each, chosen) for each in (distances, log_dets))
         variance = _single(np.maximum(draws.mean_variance - draws.centre_variance, 0)[:, None, None])
+        products = draws.location_products(points)
         if np.isfinite(draws.dof).all() and draws.is_shared:
-            distances = self._with_common_covariance(distances, picked)
+            distances = self._with_common_covariance(distances, picked, products)
         elif np.isfinite(draws.dof).all():
             widening = 1 + has_row * (distances / (_single(draws.dof)[:, None, None] * (1 + variance)))
             log_dets = log_dets + _given(has_row, *self.log_det) - np.log(widening)
@@ -90,25 +94,29 @@ class Replicator:
             distances = kept * (
                 (np.sqrt(kept * distances) + np.sqrt(variance) * self.along) ** 2 + variance * self.across
             )
-        if self.centre_effect is not None:
-            distances = np.abs(distances + self.centre_effect)
+        if np.any(draws.centre_variance):
+            distances = np.abs(distances + self._centre_effect(products))
         tail_dof = combined_dof(draws.tail_dof[chosen] if len(draws.tail_dof) > 1 else draws.tail_dof)
-        scores = (log_dets - deviance(distances, tail_dof, draws.n_features)) / 2
+        scores = (log_dets - deviance(distances, tail_dof, measures.p)) / 2
         if corrections is not None:
             scores = scores + _single(corrections[:, None])
         return softmax(scores + self._log_prevalences(has_row, log_prevalence, counts), axis=0).mT
 
-    def _resample(self, distances: Array, proba: Array) -> tuple[Array, Array]:
+    def _resample(self, distances: Array, measures: Measures, proba: Array) -> tuple[Array, Array]:
         """Each replicate's class and draw, as (replicate, row), by systematic resampling."""
         _, n_draws, n_rows = distances.shape
         shares = _single(proba[:, None] * self.size)
-        if n_draws > 1:
-            peaks = self.draws.log_peaks[:, :n_draws]
-            deviances = self.draws.deviances(distances) - _single(2 * (peaks - peaks.mean(axis=1, keepdims=True)))
-            centre = deviances.mean(axis=1, keepdims=True)
-            deviances -= centre
-            weights = np.exp(deviances * _single(-tempering_power(deviances, centre, EFFECTIVE_SHARE) / 2))
-            shares = weights * (shares / weights.sum(axis=1, keepdims=True))
+        if n_draws == 1:
+            places, picked = np.arange(self.size, dtype=np.float32)[:, None], np.zeros((self.size, n_rows), np.int16)
+            for end in np.floor(shares[:-1].cumsum(axis=0) + np.float32(self.offset)):
+                picked += places >= end
+            return picked, np.zeros((1, 1), dtype=int)
+        peaks = measures.log_peaks - measures.log_peaks.mean(axis=1, keepdims=True)
+        deviances = self.draws.deviances(distances, measures.p) - _single(2 * peaks)
+        centre = deviances.mean(axis=1, keepdims=True)
+        deviances -= centre
+        weights = np.exp(deviances * _single(-tempering_power(deviances, centre, EFFECTIVE_SHARE) / 2))
+        shares = weights * (shares / weights.sum(axis=1, keepdims=True))
         # A replicate's cell is the number of cells whose share of the replicates ends before it.
         ends = _running_sum(shares.reshape(-1, n_rows)[:-1]) + np.float32(self.offset)
         places = np.fmin(ends, self.size).astype(np.intp) * n_rows + np.arange(n_rows)
@@ -117,14 +125,21 @@ class Replicator:
         picked = cells // n_draws
         return picked, cells - picked * n_draws
 
-    def _with_common_covariance(self, distances: Array, picked: Array) -> Array:
+    def _centre_effect(self, products: Array) -> Array:
+        """What an error in the centre that all classes share adds to their distances.
+
+        It moves every class alike, so only its part along the gaps between them changes the odds.
+        """
+        floor = 1e-9 * (1 + products.trace(axis1=1, axis2=2))[:, None, None] * np.eye(products.shape[1])
+        size = 2 * np.sqrt(np.mean(self.draws.centre_variance / (1 + self.draws.mean_variance)))
+        return self.centre[..., 0].T @ _single(size * np.linalg.cholesky(products + floor)).transpose(1, 2, 0)
+
+    def _with_common_covariance(self, distances: Array, picked: Array, products: Array) -> Array:
         """Distances under one uncertain covariance: each offset is split along the picked class's and across it."""
-        draws = self.draws
-        ends = np.column_stack([draws.locations[:, 0], np.ones(len(draws.locations))])
-        linear = draws.linear_terms[:, 0]
-        gaps = np.abs(linear @ ends.T + linear[:, -1])  # Squared distances between the locations.
-        own = np.maximum(distances[picked, 0, np.arange(picked.shape[1])], 1e-12)
-        slope = (own + distances - _single(gaps).take(picked, axis=1)) / (2 * own)
+        draws, lengths = self.draws, diagonal(products)
+        gaps = np.abs(lengths[:, :, None] + lengths[:, None] - 2 * products).T  # Squared, between the locations.
+        own = np.maximum(_of_draws(distances.swapaxes(0, 1), picked)[0], 1e-12)
+        slope = (own + distances - _of_draws(_single(gaps), picked)) / (2 * own)
         across = np.maximum(distances - slope**2 * own, 0)
         widening = 1 + own / _single(draws.dof * (1 + draws.mean_variance)).take(picked)
         along = np.sqrt(own * (self.stretch[0][0] + self.stretch[1][0]) / widening)
@@ -133,9 +148,18 @@ class Replicator:
     def _log_prevalences(self, has_row: Array, log_prevalence: Array, counts: Array | None) -> Array:
         if counts is None:
             return _single(log_prevalence[:, None, None])
-        rng, shape = np.random.default_rng(self.seed), (len(counts), self.size, 1)
-        shares = rng.standard_gamma(counts[:, None, None], shape) + 1e-30  # A Dirichlet draw, unnormalised.
-        return _given(has_row, _single(np.log(shares)), _single(np.log1p(rng.standard_exponential(shape) / shares)))
+        if (key := counts.tobytes()) not in self.share_draws:
+            rng, shape = np.random.default_rng(self.seed), (len(counts), self.size, 1)
+            shares = rng.standard_gamma(counts[:, None, None], shape) + 1e-30  # A Dirichlet draw, unnormalised.
+            self.share_draws[key] = _single(np.log(shares)), _single(np.log1p(rng.standard_exponential(shape) / shares))
+        return _given(has_row, *self.share_draws[key])
+
+
+def _of_draws(values: Array, chosen: Array) -> Array:
+    """From (class, draw, row or 1) to (class, replicate, row), by each replicate's draw."""
+    n_rows = values.shape[2]
+    places = chosen if n_rows == 1 else chosen.astype(np.intp) * n_rows + np.arange(n_rows)
+    return values.reshape(len(values), -1).take(places, axis=1)
 
 
 def _given(has_row: Array, without: Array, change: Array) -> Array:

@@ -5,15 +5,19 @@ import numpy as np
 from bayesdecide.arrays import Array, diagonal
 from bayesdecide.data.dataset import Dataset
 from bayesdecide.data.moments import Moments, rowless
-from bayesdecide.messages import TooLittleDataError, estimator_named, warn
+from bayesdecide.messages import TooLittleDataError, estimator_named
 from bayesdecide.preparation.holes import conditionals, standardise, with_filled_rows
 from bayesdecide.preparation.summary import Summary
 from bayesdecide.truncation import truncated
 
-# Steps go on until nothing moves by the first amount. After the last, only the second is worth a warning.
-SETTLED, UNSETTLED, MOST_STEPS = 1e-11, 1e-5, 2000
+# Steps go on until nothing moves by this much.
+SETTLED, MOST_STEPS = 1e-11, 2000
+# After the last step, the least variance may still move by this share of itself.
+UNSETTLED = 1e-4
 # Standardised moments that move by this much have no maximum to reach.
 RUNAWAY = 1e8
+# A standardised variance below this is on its way to 0. It is looked for once in so many steps.
+COLLAPSED, STEPS_BETWEEN_LOOKS = 1e-7, 20
 
 
 def expected_moments(summary: Summary, shared: bool) -> Moments:
@@ -24,7 +28,7 @@ def expected_moments(summary: Summary, shared: bool) -> Moments:
     complete, rows, filled = standardise(summary, centre, scale)
     counts = summary.counts
     means, scatters = with_filled_rows(complete, rows, filled)
-    for _ in range(MOST_STEPS):
+    for step in range(1, MOST_STEPS + 1):
         covariances = scatters / counts[:, None, None]
         if shared:
             covariances[:] = scatters.sum(axis=0) / counts.sum()
@@ -33,18 +37,42 @@ def expected_moments(summary: Summary, shared: bool) -> Moments:
         means, scatters = with_filled_rows(complete, rows, filled)
         scatters += unseen
         movement = max(np.abs(means - old_means).max(), np.abs(scatters - old_scatters).max() / counts.sum())
+        if movement > RUNAWAY:
+            raise _no_maximum()
+        if movement < SETTLED or step % STEPS_BETWEEN_LOOKS == 0:
+            least = _least_variance(summary, covariances, shared)
+            if least < COLLAPSED or (step == MOST_STEPS and movement > UNSETTLED * min(least, 1)):
+                raise _no_maximum()
         if movement < SETTLED:
             break
-        if movement > RUNAWAY:
-            raise TooLittleDataError(
-                "Too few cells are observed together to estimate a covariance. Leave out the columns with the "
-                f"most holes, or use {estimator_named('conjugate')}."
-            )
-    if movement > UNSETTLED:
-        warn("The estimates with missing cells are still moving after many steps: too few cells are observed.")
     seen = complete.merged(rows.with_values(filled).moments())
     factors = tuple(rowless(np.vstack(pair)) * scale for pair in zip(seen.factors, _roots(unseen), strict=True))
     return Moments(counts, centre + scale * seen.means, factors)
+
+
+def _least_variance(summary: Summary, covariances: Array, shared: bool) -> float:
+    """The least variance along any direction, but for those in which the rows themselves show that there is none.
+
+    Any m rows of a class lie exactly on some plane through m columns. So where few rows hold all of some columns,
+    the likelihood grows without end as the covariance collapses onto that plane.
+    """
+    holed, least = summary.holed, np.inf
+    for k, covariance in enumerate(covariances[:1] if shared else covariances):
+        variances, directions = np.linalg.eigh(covariance)
+        flat = directions[:, variances < COLLAPSED]
+        involved = (flat**2).sum(axis=1) > COLLAPSED
+        witnesses = summary.complete.counts + holed.take(~np.isnan(holed.values[:, involved]).any(axis=1)).counts
+        spare = np.maximum(witnesses - 1, 0)
+        is_real = (spare.sum() if shared else spare[k]) >= np.count_nonzero(involved)
+        least = min(least, variances[flat.shape[1] if is_real else 0 :].min(initial=np.inf))
+    return least
+
+
+def _no_maximum() -> TooLittleDataError:
+    return TooLittleDataError(
+        "Too few cells are observed together to estimate a covariance: the likelihood has no maximum. Leave out "
+        f"the columns with the most holes, or use {estimator_named('conjugate')}."
+    )
 
 
 def _fill_with_expectations(rows: Dataset, filled: Array, means: Array, covariances: Array) -> Array:

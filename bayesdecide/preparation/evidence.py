@@ -16,6 +16,9 @@ from bayesdecide.preparation.screening import Screening
 from bayesdecide.preparation.summary import Summary, capped_sample
 from bayesdecide.preparation.transform import PowerTransform
 
+# More cases than any table holds. Far past it, a sampler could not resolve so narrow a posterior.
+MOST_ROWS = 1e10
+
 
 class View(NamedTuple):
     """A version of the training rows: before or after the transform, with one completion of their holes.
@@ -98,8 +101,19 @@ class Evidence:
             raise TooLittleDataError("No rows have both a label and a measurement, so there is nothing to learn from.")
         if not counts.all():
             raise TooLittleDataError(f"There are no rows yet of class {listed(classes[counts == 0].tolist())}.")
+        n_rows = self.summary.n_distinct + len(self.summary.holed)
+        if counts.max() <= 1 + 1e-9 and (n_rows > len(counts) or counts.min() < 1):
+            raise TooLittleDataError(
+                f"The weights add up to {counts.sum():.3g}, but a weight is a number of rows, so each class counts "
+                "as one row or less. Scale them to add up to the number of rows."
+            )
         if counts.max() <= 1:
             raise TooLittleDataError(
-                "Every class has only one row (or a total weight of at most 1), so nothing shows how rows vary "
-                "within a class. Add rows, and check that the labels are classes and not case numbers."
+                "Every class has only one row, so nothing shows how rows vary within a class. Add rows, and check "
+                "that the labels are classes and not case numbers."
+            )
+        if counts.sum() > MOST_ROWS:
+            raise ValueError(
+                f"The weights add up to {counts.sum():.3g}, and the limit is {MOST_ROWS:.0e}. A weight is a number "
+                "of rows: scale them to add up to the number of cases that were measured."
             )

@@ -11,7 +11,7 @@ import numpy as np
 from bayesdecide.arrays import Array
 from bayesdecide.data.categories import ColumnKind
 from bayesdecide.data.dataset import Dataset
-from bayesdecide.data.labels import left_out_notes
+from bayesdecide.data.labels import left_out_notes, stray_label_notes
 from bayesdecide.messages import listed
 from bayesdecide.preparation.completion import blind_completion, completed, completions_of, pooled
 from bayesdecide.preparation.evidence import Evidence, View
@@ -47,6 +47,7 @@ class Preparation:
         self.screening = Screening.keeping_all(self.moments.n_features)
         self.completions = [self.summary.holed]
         self.notes = [*left_out_notes(evidence.n_unlabelled, evidence.n_empty), *evidence.schema.notes, *evidence.notes]
+        self.notes += stray_label_notes(evidence.classes.tolist(), evidence.counts)
         self._logarithms = np.empty(0, dtype=int), PowerTransform.identity(0)
 
     @property

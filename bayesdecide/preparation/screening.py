@@ -18,6 +18,9 @@ from bayesdecide.preparation.summary import Summary
 REDUNDANT_BELOW = 5e-7
 # A spread below this share of a column's size is the rounding of a constant.
 CONSTANT_BELOW = 1e-15
+# A new row breaks a relation if it is off by more than this share of the terms, which rounding is not.
+BROKEN_ABOVE = 1e-3
+MOST_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,8 @@ class Screening:
     kept: Array
     constant: list[int]
     relations: list[Relation]
+    # The value of each constant column; NaN for an empty one.
+    levels: list[float]
 
     @classmethod
     def of(cls, summary: Summary, may_repeat: Array | None = None) -> Screening:
@@ -50,18 +55,19 @@ class Screening:
             gram = total.T @ total
             floor = (CONSTANT_BELOW * moments.means[0]) ** 2 * moments.counts.sum()
             if (gram.diagonal() > floor).all() and safe_cholesky(gram) is not None:
-                return cls(everything, [], [])
+                return cls(everything, [], [], [])
         mean, sd = summary.observed_spread()
         varies = sd > CONSTANT_BELOW * np.abs(mean)
         if not varies.any():
             raise TooLittleDataError("Every column is constant or empty, so there is nothing to learn from.")
         relations = _find_relations(summary, everything[varies if may_repeat is None else varies & ~may_repeat])
         kept = np.setdiff1d(everything[varies], [relation.columns[0] for relation in relations])
-        return cls(kept, everything[~varies].tolist(), relations)
+        levels = np.where(summary.observed_moments()[0].any(axis=0), mean, np.nan)[~varies]
+        return cls(kept, everything[~varies].tolist(), relations, levels.tolist())
 
     @classmethod
     def keeping_all(cls, n_columns: int) -> Screening:
-        return cls(np.arange(n_columns), [], [])
+        return cls(np.arange(n_columns), [], [], [])
 
     def apply[Table: Cells](self, cells: Table) -> Table:
         """The kept columns, with any hole or limit filled that a column left out determines."""
@@ -85,6 +91,25 @@ class Screening:
             return summary
         holed = self.apply(summary.holed)
         return Summary(summary.complete.select(self.kept), holed, summary.n_distinct)
+
+    def surprises(self, values: Array, names: Sequence[Any], rows: Sequence[Any]) -> list[str]:
+        """Name the new rows that break what held in every training row, since the model cannot see that."""
+        constants = [Relation([j], [1.0], level) for j, level in zip(self.constant, self.levels, strict=True)]
+        notes = []
+        for relation in [*constants, *self.relations]:
+            terms = values[:, relation.columns] * relation.weights
+            broken = np.flatnonzero(
+                np.abs(terms.sum(axis=1) - relation.total) > BROKEN_ABOVE * np.abs(terms).sum(axis=1)
+            )
+            if len(broken):
+                first, *others = (names[j] for j in relation.columns)
+                rule = f"followed from {listed(others)}" if others else f"was always {relation.total:g}"
+                notes.append(
+                    f"In training, column {quoted(first)} {rule}, so the model ignores it. That does not hold in "
+                    f"row {listed(rows[i] for i in broken[:MOST_NAMED].tolist())}"
+                    f"{' and others' if len(broken) > MOST_NAMED else ''}: check whether the model suits those cases."
+                )
+        return notes[:MOST_NAMED]
 
     def notes(self, names: Sequence[Any]) -> list[str]:
         """What was left out and why, in sentences."""

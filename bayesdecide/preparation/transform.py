@@ -20,6 +20,8 @@ POWER_SPREAD = 0.6
 BEND_SCALE = 0.5
 # Past this many standard deviations, a bent cell counts by its logarithm, so that no one cell decides a row.
 SOFT_LIMIT = 2.0
+# Moments in the features' own units look no further out than this many such limits.
+FURTHEST_UNDONE = 1.5
 # With few rows, a power that suits the classes leaks their labels, so the whole table counts as much as they do.
 # Past this many rows it fades.
 FEW_ROWS = 200
@@ -100,6 +102,20 @@ class PowerTransform:
         exponent = _exponent(bent, self.power)
         logs = np.minimum(np.log1p(exponent * np.abs(bent)) / exponent, 100)  # Stay finite.
         return self.centre + self.scale * np.copysign(np.expm1(logs), bent)
+
+    def moments_before(self, mean: Array, sd: Array) -> tuple[Array, Array]:
+        """The mean and standard deviation of cells that are normal after the transform, by three-point quadrature.
+
+        The squeeze is there to tame stray cells. Undone far out, it would let one wide draw swamp all others.
+        """
+        reach = np.divide(
+            FURTHEST_UNDONE * self.scale, self.squeeze, out=np.full(len(self.scale), np.inf), where=self.squeeze > 0
+        )
+        nodes, weights = np.polynomial.hermite_e.hermegauss(3)
+        low, high = np.minimum(self.centre - reach, mean - sd), np.maximum(self.centre + reach, mean + sd)
+        cells = self.invert(np.clip(mean + np.multiply.outer(nodes, sd), low, high))
+        means = np.average(cells, axis=0, weights=weights)
+        return means, np.sqrt(np.average((cells - means) ** 2, axis=0, weights=weights))
 
     def log_slope(self, values: Array) -> Array:
         """The log derivative of the transform at each cell."""

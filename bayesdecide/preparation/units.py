@@ -42,13 +42,6 @@ class Units:
         means = Dataset.of(rows.means_of(unit_of, rows.frequencies)[0], rows.codes[firsts], rows.n_classes, weights)
         return cls(means, replace(rows, weights=rows.frequencies / totals[unit_of]), unit_of)
 
-    def take(self, kept: Array) -> Units:
-        """The units marked in `kept`."""
-        if self.members is None or self.unit_of is None:
-            return Units(self.means.take(kept))
-        rows = kept[self.unit_of]
-        return Units(self.means.take(kept), self.members.take(rows), (kept.cumsum() - 1)[self.unit_of[rows]])
-
     def with_rows(self, change: Callable[[Dataset], Dataset]) -> Units:
         return Units(change(self.means), self.members and change(self.members), self.unit_of)
 

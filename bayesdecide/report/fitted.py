@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,9 +14,10 @@ import pandas as pd
 from bayesdecide import plots
 from bayesdecide.arrays import Array
 from bayesdecide.data.dataset import take_rows
+from bayesdecide.data.labels import check_same_order
 from bayesdecide.estimators import BayesianDiscriminant, ConjugateDiscriminant, PluginDiscriminant
 from bayesdecide.evaluation import Comparison, box_m, predictive_check
-from bayesdecide.messages import DataWarning, SamplingWarning, listed
+from bayesdecide.messages import collected_notes, listed
 from bayesdecide.plots.curves import positive_class
 from bayesdecide.plots.style import rows_height
 from bayesdecide.report.blocks import Block, Grid, Text, attempted, picture
@@ -45,6 +45,7 @@ class FullFit:
             return cls(comparison, absence="The report was written without the table of features.")
         if len(X) != (n_rows := len(comparison.design.labels.codes)):
             raise ValueError(f"X has {len(X)} rows, but {n_rows} were compared. Give the same table.")
+        check_same_order(y=comparison.design.labels.index, X=X)
         if model is None:
             is_lkj = "lkj" in comparison.results
             model = BayesianDiscriminant(random_state=comparison.seed) if is_lkj else ConjugateDiscriminant()
@@ -186,9 +187,6 @@ def _labelled(comparison: Comparison, X: Any) -> tuple[Any, Array]:
 def _fit(model: Any, comparison: Comparison, X: Any) -> Any:
     stakes, labels = comparison.design.stakes, comparison.design.labels
     prevalence = stakes.prevalence if stakes.is_stated else None
-    with warnings.catch_warnings():
-        # The model's summary, which is on the page, says the same.
-        warnings.simplefilter("ignore", DataWarning)
-        warnings.simplefilter("ignore", SamplingWarning)
+    with collected_notes():  # The model's summary, which is on the page, says the same.
         model.set_params(costs=stakes.costs, prevalence=prevalence, covariates=comparison.covariates)
         return model.fit(*_labelled(comparison, X), groups=labels.declared_groups(labels.rows))

@@ -60,9 +60,7 @@ class Uncertainty:
         """
         floor = float(self.weights @ least[self.truth])
         excess = max(float(self.weights @ values) - floor, 0)
-        variance, step = self.variance(values)[0], self._one_case(most - least)
-        low = _gamma_quantile(excess, variance + step**2 / 4, self.tail)
-        high = _gamma_quantile(excess + step, variance + step**2, 1 - self.tail)
+        low, high = gamma_limits(excess, self.variance(values)[0], self._one_case(most - least), self.tail)
         return Interval(floor + excess, floor + low, min(floor + high, float(self.weights @ most[self.truth])))
 
     def difference(self, gaps: Array, spans: Array) -> tuple[Interval, float]:
@@ -92,14 +90,25 @@ class Uncertainty:
 
     def wilson(self, share: float, size: float) -> Interval:
         share = min(max(share, 0.0), 1.0)
-        pull = float(ndtri(self.tail)) ** 2 / size
-        centre = (share + pull / 2) / (1 + pull)
-        margin = float(np.sqrt(pull * share * (1 - share) + pull**2 / 4)) / (1 + pull)
-        return Interval(share, min(max(centre - margin, 0.0), share), max(min(centre + margin, 1.0), share))
+        return Interval(share, *wilson_limits(share, size, self.tail))
 
     def _one_case(self, spans: Array) -> float:
         """The most that one subject can add to a mean."""
         return float((self.heaviest_subject * spans[: len(self.heaviest_subject)]).max())
+
+
+def wilson_limits(share: float, size: float, tail: float) -> tuple[float, float]:
+    pull = float(ndtri(tail)) ** 2 / size
+    centre = (share + pull / 2) / (1 + pull)
+    margin = float(np.sqrt(pull * max(share * (1 - share), 0) + pull**2 / 4)) / (1 + pull)
+    return min(max(centre - margin, 0.0), share), max(min(centre + margin, 1.0), share)
+
+
+def gamma_limits(mean: float, variance: float, step: float, tail: float) -> tuple[float, float]:
+    """Of a mean that is at least 0, and to which one more case could add `step`."""
+    return _gamma_quantile(mean, variance + step**2 / 4, tail), _gamma_quantile(
+        mean + step, variance + step**2, 1 - tail
+    )
 
 
 def check_level(level: float) -> float:

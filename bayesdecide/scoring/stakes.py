@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bayesdecide.arrays import Array
+from bayesdecide.data.labels import class_position
 from bayesdecide.decision import CostMatrix, parse_prevalence
 from bayesdecide.messages import quoted
 
@@ -32,3 +33,16 @@ class Stakes:
         shares = zip(self.costs.classes, self.prevalence, strict=True)
         words = ", ".join(f"{quoted(label)}: {share:.3g}" for label, share in shares)
         return f"Prevalence, {self.prevalence_source} ({words}).\n{self.costs.describe()}"
+
+    def positive_position(self, positive: Any) -> int | None:
+        """That of the class named, or else of `class_of_interest`."""
+        positive = class_of_interest(self.costs, self.prevalence) if positive is None else positive
+        return None if positive is None else class_position(positive, self.costs.classes)
+
+
+def class_of_interest(costs: CostMatrix, prevalence: Array) -> Any:
+    """Of two classes, the costlier to miss; failing that the rarer, and then the second. Of more, None."""
+    if len(costs.classes) > 2:
+        return None
+    misses = costs.values[[0, 1], [1, 0]] - costs.values.diagonal()
+    return costs.classes[max((0, 1), key=lambda k: (misses[k], -prevalence[k], k))]

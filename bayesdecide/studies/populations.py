@@ -17,6 +17,8 @@ from bayesdecide.predictive.gaussian import Gaussians
 from bayesdecide.scoring.stakes import Stakes
 
 _TEST_ROWS_PER_CLASS = 2000
+# The spread between so many blocks of each class shows how another pilot would differ.
+MOST_BLOCKS = 20
 _USUAL_SIZES = (5, 10, 20, 40, 80)
 
 
@@ -61,13 +63,17 @@ class GaussianPopulation:
 
 
 class Split(NamedTuple):
-    """One replicate's rows at one size. `truth` holds the class positions of the test rows."""
+    """One replicate's rows at one size. `truth` holds the class positions of the test rows.
+
+    `blocks` deals a pilot table's test rows into sets of subjects that stay the same in all replicates.
+    """
 
     X_train: Any
     y_train: Array
     X_test: Any
     truth: Array
     groups: Array | None = None
+    blocks: Array | None = None
 
 
 class Subsamples:
@@ -80,6 +86,11 @@ class Subsamples:
         if labels.notes:
             self.description += ", with copies of a row kept together"
         self.members = [np.unique(labels.subjects[labels.codes == k]) for k in range(len(self.classes))]
+        self.n_subjects: Array | None = np.array([len(members) for members in self.members])
+        self.blocks = np.zeros(len(labels.codes), dtype=int)
+        for k, members in enumerate(self.members):
+            own = labels.codes == k
+            self.blocks[own] = members.searchsorted(labels.subjects[own]) % MOST_BLOCKS
 
     def sizes(self, given: list[int] | None) -> list[int]:
         """Sizes that leave each class something to test on; by default up to 4/5 of the smallest."""
@@ -102,7 +113,8 @@ class Subsamples:
             chosen = np.isin(labels.subjects[labels.rows], np.concatenate([queue[:size] for queue in queues]))
             train, test = labels.rows[chosen], labels.rows[~chosen]
             X_train, X_test = take_rows(self.X, train), take_rows(self.X, test)
-            yield Split(X_train, labels.values(train), X_test, labels.codes[test], labels.declared_groups(train))
+            groups = labels.declared_groups(train)
+            yield Split(X_train, labels.values(train), X_test, labels.codes[test], groups, self.blocks[test])
 
     def best_cost(self, stakes: Stakes) -> float | None:
         return None
@@ -114,7 +126,7 @@ class Subsamples:
 class Simulations:
     """Train and test on fresh rows from a `GaussianPopulation` or a fitted model's predictive."""
 
-    unit = "row"
+    unit, n_subjects = "row", None
 
     def __init__(self, population: Any) -> None:
         if not all(hasattr(population, name) for name in ("classes_", "sample", "expected_cost")):

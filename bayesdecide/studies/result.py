@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,11 +12,15 @@ from bayesdecide.arrays import Array
 from bayesdecide.messages import listed
 from bayesdecide.scoring.display import Block, Printable, number, with_interval
 from bayesdecide.scoring.stakes import Stakes
+from bayesdecide.studies.sample_size import cases_for_precision, size_for, tail
+from bayesdecide.studies.spread import block_effects, training_inflation
 
 _SCORES = ("cost", "error", "referred", "log_loss", "brier")
-# Cost nears its limit as 1 / size only at the large end of a curve.
-_TAIL_POINTS = 3
-_FURTHEST_EXTRAPOLATION = 10
+# Curves are drawn this often within their uncertainty, to find an interval for a sample size.
+_CURVE_DRAWS = 400
+
+# Each method's sizes, and its mean cost at them.
+type Curves = dict[str, tuple[Array, Array]]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,6 +33,8 @@ class Study(Printable):
         A row per replicate, size and method: its scores and number of `warnings`, or its `failure`.
     population_cost : float or None
         The cost of the best possible rule, which is known only when simulating.
+    details, n_subjects
+        Each replicate's action rates and losses by block of subjects, and a pilot table's subjects per class.
     """
 
     replicates: pd.DataFrame
@@ -37,18 +44,20 @@ class Study(Printable):
     population_cost: float | None
     level: float
     seed: int
+    details: pd.Series
+    n_subjects: Array | None
 
     def curve(self, score: str = "cost") -> pd.DataFrame:
         """A row per `method` and `size`: the `mean` score of the `fits` that worked, and how many `failed`.
 
-        `low` and `high` bound the Monte Carlo error of the mean. `p10` and `p90` show how much single
-        samples of that size vary.
+        `low` and `high` bound the mean. They allow for the number of replicates and, when subsampling, for the
+        pilot being a sample itself. `p10` and `p90` show how much single samples of that size vary.
         """
         rows = [
             (
                 method,
                 size,
-                *self._mean(values),
+                *self._mean(values, score, self._effects(method, size, score)),
                 *values.quantile([0.1, 0.9]),
                 values.count(),
                 values.isna().sum(),
@@ -62,7 +71,13 @@ class Study(Printable):
         """`method` less `against` at each size, over the `pairs` of replicates on which both were fitted."""
         tables = self._by_method(score)
         rows = [
-            (method, against, size, *self._mean(gaps), gaps.count())
+            (
+                method,
+                against,
+                size,
+                *self._mean(gaps, score, self._effects(method, size, score) - self._effects(against, size, score)),
+                gaps.count(),
+            )
             for against, method in combinations(tables, 2)
             for size, gaps in (tables[method] - tables[against]).items()
         ]
@@ -81,11 +96,7 @@ class Study(Printable):
         When subsampling it is only an estimate: the lowest limit of a curve a + b / size fitted to the
         largest sizes of each method. It is NaN if no method worked throughout at two sizes.
         """
-        if self.population_cost is not None:
-            return self.population_cost
-        limits = [_tail(sizes, costs[0])[0] for sizes, costs in self._sound_curves().values() if len(sizes) > 1]
-        floor = float(self.stakes.prevalence @ self.stakes.costs.values.min(axis=1))
-        return max(min(limits), floor) if limits else np.nan
+        return self._best_cost(self._sound_curves())
 
     def sample_size(self, margin: float, *, relative: bool = False, best_cost: float | None = None) -> pd.DataFrame:
         """The `size` per class at which each method's mean cost comes within `margin` of the best possible.
@@ -100,24 +111,75 @@ class Study(Printable):
         Returns
         -------
         DataFrame, a row per method
-            `low` and `high` carry the Monte Carlo error of the curve. `basis` is "interpolated",
-            "smallest size tried", "extrapolated" (at most tenfold), or "not reached" with a size of NaN.
+            `size` with its interval, `low` to `high`. `basis` is "interpolated", "smallest size tried" or
+            "extrapolated" (at most tenfold). The size is NaN where the basis is "not reached", or
+            "the pilot cannot tell": then any size from `low` up may be needed.
             Only sizes from which on no fit failed count.
         """
         if not 0 < margin < np.inf:
             raise ValueError(f"margin must be a number above 0, not {margin!r}.")
-        best = self.best_cost if best_cost is None else best_cost
-        target = best + margin * (abs(best) if relative else 1)
-        rows = {}
-        for method, (sizes, costs) in self._sound_curves().items():
-            (size, basis), (low, _), (high, _) = (_size_for(sizes, band, target) for band in costs)
-            rows[method] = {
-                "size": size,
-                "low": np.fmin(low, size),
-                "high": np.maximum(high, size),
-                "basis": basis,
-            }
-        return pd.DataFrame.from_dict(rows, orient="index").rename_axis("method").assign(target=target)
+
+        def target_of(curves: Curves) -> float:
+            best = self._best_cost(curves) if best_cost is None else best_cost
+            return best + margin * (abs(best) if relative else 1)
+
+        curves, drawn, rows = self._sound_curves(), self._drawn_curves(), {}
+        target, targets, outside = target_of(curves), list(map(target_of, drawn)), (1 - self.level) / 2
+        # A pilot cannot resolve a margin that is less than one of its cases costs.
+        is_too_fine = self._one_case("cost") > (margin * abs(target) / (1 + margin) if relative else margin)
+        for method, curve in curves.items():
+            size, basis = size_for(*curve, target)
+            sizes = [size_for(*each[method], own)[0] for each, own in zip(drawn, targets, strict=True)]
+            low, high = np.quantile(sizes, [outside, 1 - outside], method="nearest")
+            low, high = min(low, size), max(high, size)
+            if self.n_subjects is not None and len(curve[0]) and (is_too_fine or np.isinf(high)):
+                size, high, basis = np.inf, np.inf, "the pilot cannot tell"
+                low = curve[0][0] if is_too_fine else low
+            rows[method] = {"size": size, "low": low, "high": high, "basis": basis}
+        table = pd.DataFrame.from_dict(rows, orient="index").replace(np.inf, np.nan)
+        return table.rename_axis("method").assign(target=target)
+
+    def precision(
+        self, width: float, positive: Any = None, *, cost_width: float | None = None, method: str | None = None
+    ) -> pd.DataFrame:
+        """How many new cases it takes to validate a rule with intervals of a given width, from end to end.
+
+        The rule is that of the largest training size, and the cases come at the study's prevalence.
+
+        Parameters
+        ----------
+        width : float
+            For sensitivity and specificity: 0.1 is about 5 points either way.
+        positive : label, optional
+            Default: of two classes, the costlier to miss. Among more with none named, only the cost is given.
+        cost_width : float, optional
+            In cost per case. Default: `width`.
+        method : str, optional
+            Default: that of least cost.
+
+        Returns
+        -------
+        DataFrame, a row per measure
+            Its `expected` value and `width`, the `cases_counted` in it (for sensitivity, the positive ones),
+            and the `cases_in_all` of a cohort that holds so many.
+        """
+        cost_width = width if cost_width is None else cost_width
+        if not (0 < width < 1 and 0 < cost_width < np.inf):
+            raise ValueError(
+                f"The width must lie between 0 and 1, and that of the cost above 0, not {width!r} and {cost_width!r}."
+            )
+        largest = self.replicates[self.replicates["size"] == self.replicates["size"].max()].dropna(subset="cost")
+        costs = largest.groupby("method")["cost"].mean()
+        if costs.empty or (method is not None and method not in costs):
+            raise ValueError(
+                f"The method must be one that was fitted at the largest size: {listed(costs.index) or 'none was'}."
+            )
+        own = self.details[largest.index[largest["method"] == (method or costs.idxmin())]]
+        position = self.stakes.positive_position(positive)
+        if position is not None and not 0 < self.stakes.prevalence[position] < 1:
+            raise ValueError("The positive class needs a prevalence above 0 and below 1.")
+        rates = np.mean([each["rates"] for each in own], axis=0)
+        return cases_for_precision(rates, self.stakes, position, width, cost_width, self.level)
 
     def to_frame(self) -> pd.DataFrame:
         """Each replicate's result, for export."""
@@ -130,17 +192,58 @@ class Study(Printable):
         groups = self.replicates.groupby("method", sort=False)
         return {str(name): rows.pivot(index="replicate", columns="size", values=score) for name, rows in groups}
 
-    def _mean(self, values: pd.Series) -> tuple[float, float, float]:
-        margin = stdtrit(values.count() - 1, (1 + self.level) / 2) * values.sem()
+    def _effects(self, method: str, size: int, score: str) -> Array:
+        is_own = (self.replicates["method"] == method) & (self.replicates["size"] == size)
+        return block_effects(self.details[is_own], score, self.stakes.prevalence)
+
+    def _one_case(self, score: str) -> float:
+        """What one unseen mistake in a pilot could add to a mean score."""
+        if self.n_subjects is None:
+            return 0.0
+        spans = np.ptp(self.stakes.costs.values, axis=1) if score == "cost" else 1
+        return float((self.stakes.prevalence * spans / self.n_subjects).max())
+
+    def _mean(self, values: pd.Series, score: str, effects: Array) -> tuple[float, float, float]:
+        """`values` are named by their size."""
+        variance = values.sem() ** 2 * training_inflation(values.count(), values.name, self.n_subjects)
+        degrees = values.count() - 1
+        if self.n_subjects is not None:
+            variance += effects @ effects + self._one_case(score) ** 2
+            degrees = min(degrees, self.n_subjects.min() - 1)
+        margin = stdtrit(degrees, (1 + self.level) / 2) * np.sqrt(variance)
         return values.mean(), values.mean() - margin, values.mean() + margin
 
-    def _sound_curves(self) -> dict[str, tuple[Array, Array]]:
-        """Each method's sizes above its last failure, and the mean, low and high cost at them."""
-        curves = {}
-        for method, rows in self.curve().groupby("method", sort=False):
-            sound = rows[rows["failed"][::-1].cumsum()[::-1] == 0]
-            curves[str(method)] = sound["size"].to_numpy(), sound[["mean", "low", "high"]].to_numpy().T
-        return curves
+    def _sound_costs(self) -> dict[str, pd.DataFrame]:
+        """Each method's costs (replicate, size), at the sizes above its last failure."""
+        tables = self._by_method("cost")
+        return {name: costs.loc[:, ~costs.isna().any()[::-1].cummax()[::-1]] for name, costs in tables.items()}
+
+    def _sound_curves(self) -> Curves:
+        return {
+            name: (costs.columns.to_numpy(), costs.mean().to_numpy()) for name, costs in self._sound_costs().items()
+        }
+
+    def _drawn_curves(self) -> list[Curves]:
+        """The curves as other replicates and another pilot might have given them. All methods move together."""
+        drawn: list[Curves] = [{} for _ in range(_CURVE_DRAWS)]
+        for method, costs in self._sound_costs().items():
+            rng, sizes, n = np.random.default_rng(0), costs.columns.to_numpy(), len(costs)
+            inflation = [training_inflation(n, size, self.n_subjects) for size in sizes]
+            offsets = (costs - costs.mean()).to_numpy() * np.sqrt(np.divide(inflation, n * (n - 1)))
+            moves = rng.standard_normal((_CURVE_DRAWS, n)) @ offsets
+            if len(sizes):
+                effects = np.transpose([self._effects(method, size, "cost") for size in sizes])
+                moves += rng.standard_normal((_CURVE_DRAWS, len(effects))) @ effects
+            for curves, move in zip(drawn, moves, strict=True):
+                curves[method] = sizes, costs.to_numpy().mean(axis=0) + move
+        return drawn
+
+    def _best_cost(self, curves: Curves) -> float:
+        if self.population_cost is not None:
+            return self.population_cost
+        limits = [tail(sizes, costs)[0] for sizes, costs in curves.values() if len(sizes) > 1]
+        floor = float(self.stakes.prevalence @ self.stakes.costs.values.min(axis=1))
+        return max(min(limits), floor) if limits else np.nan
 
     def _blocks(self) -> list[Block]:
         curve, n_replicates = self.curve(), self.replicates["replicate"].nunique()
@@ -153,29 +256,8 @@ class Study(Printable):
         ]
         return [
             f"{n_replicates} replicates: {self.description}.\n{self.stakes.describe()}",
-            f"Mean cost by training {self.unit}s per class ({self.level * 100:g}% Monte Carlo intervals):",
+            f"Mean cost by training {self.unit}s per class ({self.level * 100:g}% intervals):",
             table[curve["method"].unique()].rename_axis(index=None, columns=None),
             "" if np.isnan(self.best_cost) else f"Best possible cost{known}: {number(self.best_cost)}.",
             "\n".join(failures),
         ]
-
-
-def _tail(sizes: Array, costs: Array) -> tuple[float, float]:
-    """a and b of a + b / size, through the last point and with the slope of the last few; b is at least 0."""
-    slope = max(float(np.polyfit(1 / sizes[-_TAIL_POINTS:], costs[-_TAIL_POINTS:], 1)[0]), 0)
-    return float(costs[-1] - slope / sizes[-1]), slope
-
-
-def _size_for(sizes: Array, costs: Array, target: float) -> tuple[float, str]:
-    """The size from which on the curve stays at or below the target, and how that was found."""
-    above = np.flatnonzero(~(costs <= target))
-    if len(sizes) and not len(above):
-        return float(sizes[0]), "smallest size tried"
-    if len(sizes) > 1 and (last := above[-1]) < len(sizes) - 1:
-        inverse = np.interp(target, costs[[last + 1, last]], 1 / sizes[[last + 1, last]])
-        return float(np.ceil(1 / inverse - 1e-9)), "interpolated"
-    if len(sizes) > 1:
-        limit, slope = _tail(sizes, costs)
-        if limit + slope / (_FURTHEST_EXTRAPOLATION * sizes[-1]) <= target:
-            return float(np.ceil(slope / (target - limit) - 1e-9)), "extrapolated"
-    return np.nan, "not reached"

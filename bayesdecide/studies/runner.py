@@ -12,6 +12,7 @@ from joblib import Parallel, delayed
 from joblib import hash as digest
 
 from bayesdecide.data.labels import Labels
+from bayesdecide.decision import best_action
 from bayesdecide.messages import for_this_user
 from bayesdecide.options import check_count, fixed_seed
 from bayesdecide.progress import Progress
@@ -19,7 +20,7 @@ from bayesdecide.scoring.intervals import case_weights, check_level
 from bayesdecide.scoring.scores import losses
 from bayesdecide.scoring.stakes import Stakes
 from bayesdecide.studies.checkpoint import Checkpoint, Records
-from bayesdecide.studies.populations import Simulations, Split, Subsamples
+from bayesdecide.studies.populations import MOST_BLOCKS, Simulations, Split, Subsamples
 from bayesdecide.studies.result import Study
 from bayesdecide.validation.classifiers import attempt, fit_and_predict, own_stakes, table_for, unfitted_copy
 from bayesdecide.validation.folds import with_copies_grouped
@@ -96,8 +97,9 @@ def study(
     table = pd.DataFrame([record for replicate in wanted for record in finished[replicate]])
     if table["failure"].notna().all():
         raise ValueError(f"No method could be fitted at any size. {table['failure'].iloc[-1]}")
-    table["failure"] = table.pop("failure")
-    return Study(table, stakes, source.description, source.unit, source.best_cost(stakes), level, seed)
+    table["failure"], details = table.pop("failure"), table.pop("details")
+    best_cost = source.best_cost(stakes)
+    return Study(table, stakes, source.description, source.unit, best_cost, level, seed, details, source.n_subjects)
 
 
 def _source(X: Any, y: Any, groups: Any, population: Any, models: Iterable[Any]) -> Subsamples | Simulations:
@@ -152,11 +154,14 @@ def _score(model: Any, split: Split, stakes: Stakes) -> dict[str, Any]:
     fit = attempt(fit_and_predict, model, *split[:3], stakes.costs.classes, stakes.prevalence, split.groups)
     if fit.failure is not None:
         return {"failure": fit.failure}
-    weights, scores = (
-        case_weights(split.truth, stakes.prevalence),
-        losses(fit.proba, split.truth, stakes.costs.values),
-    )
-    return {name: float(weights @ loss.values) for name, loss in scores.items()} | {
-        "warnings": len(fit.notes),
-        "failure": None,
-    }
+    weights, costs = case_weights(split.truth, stakes.prevalence), stakes.costs.values
+    scores = losses(fit.proba, split.truth, costs)
+    actions = np.zeros(costs.shape)
+    np.add.at(actions, (split.truth, best_action(fit.proba, costs)[0]), 1)
+    details = {"rates": (actions / np.maximum(actions.sum(axis=1, keepdims=True), 1)).tolist()}
+    if split.blocks is not None:
+        cells, size = split.truth * MOST_BLOCKS + split.blocks, len(costs) * MOST_BLOCKS
+        details["rows"] = np.bincount(cells, minlength=size).tolist()
+        details |= {name: np.bincount(cells, loss.values, size).tolist() for name, loss in scores.items()}
+    means = {name: float(weights @ loss.values) for name, loss in scores.items()}
+    return means | {"warnings": len(fit.notes), "failure": None, "details": details}

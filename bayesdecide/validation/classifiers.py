@@ -1,7 +1,7 @@
 """Fit any scikit-learn classifier and get its probabilities at a stated prevalence."""
 
-import warnings
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,14 +9,20 @@ import pandas as pd
 from sklearn import get_config
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
-from sklearn.utils.class_weight import compute_class_weight
 
 from bayesdecide.arrays import Array
-from bayesdecide.data.labels import class_position, label_array, plain_labels, row_index
+from bayesdecide.data.dataset import take_rows
+from bayesdecide.data.labels import class_position, plain_labels, row_index
 from bayesdecide.data.schema import Schema, as_table
 from bayesdecide.decision import reweight
 from bayesdecide.estimators import CustomDiscriminant
 from bayesdecide.estimators.base import Discriminant
+from bayesdecide.messages import collected_notes, warn
+
+# A classifier that is never in doubt on its training rows is taken to assume their shares.
+_LEAST_DOUBT = 1e-9
+# A probe is small enough to fit at once, and gets each class's share right to half a percent.
+_PROBE_ROWS, _PROBE_COPIES = 8, 100
 
 
 class Attempt(NamedTuple):
@@ -29,19 +35,14 @@ class Attempt(NamedTuple):
 
 def attempt(compute: Callable[..., Array], *arguments: Any) -> Attempt:
     """Run a fit whose failure must not stop the others."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UserWarning)
+    with collected_notes() as notes:
         try:
-            proba = compute(*arguments)
+            return Attempt(compute(*arguments), None, tuple(notes))
         except Exception as error:
             reason = " ".join(str(error).split())
             return Attempt(
-                np.empty(0),
-                reason if isinstance(error, ValueError) else f"{type(error).__name__}: {reason}",
-                (),
+                np.empty(0), reason if isinstance(error, ValueError) else f"{type(error).__name__}: {reason}", ()
             )
-    notes = (str(warning.message) for warning in caught if issubclass(warning.category, UserWarning))
-    return Attempt(proba, None, tuple(dict.fromkeys(notes)))
 
 
 def unfitted_copy(estimator: Any, seed: int) -> Any:
@@ -93,10 +94,11 @@ def fit_and_predict(
     if not hasattr(model, "predict_proba"):
         from sklearn.calibration import CalibratedClassifierCV
 
-        warnings.warn("It gives no probabilities, so each training fold also fits Platt scaling.", stacklevel=1)
+        warn("It gives no probabilities, so each training fold also fits Platt scaling.")
         model = CalibratedClassifierCV(model, cv=int(np.clip(counts.min(), 2, 5)), ensemble=False)
     subjects = {} if groups is None else dict.fromkeys(_groups_argument(model), groups)
-    return proba_at(model.fit(X_train, y_train, **subjects), X_test, classes, prevalence, counts)
+    model.fit(X_train, y_train, **subjects)
+    return proba_at(model, X_test, classes, prevalence, partial(measured_prevalence, model, X_train, y_train))
 
 
 def _groups_argument(model: Any) -> list[str]:
@@ -106,10 +108,10 @@ def _groups_argument(model: Any) -> list[str]:
     return ["groups"] if isinstance(model, Discriminant) else []
 
 
-def proba_at(model: Any, X: Any, classes: tuple[Any, ...], prevalence: Array, counts: Any = None) -> Array:
+def proba_at(model: Any, X: Any, classes: tuple[Any, ...], prevalence: Array, measure: Callable[[], Array]) -> Array:
     """A fitted classifier's probabilities of `classes` at `prevalence`; a class that it never saw gets 0.
 
-    `counts` are its training rows per class, needed unless the classifier records what it assumed.
+    `measure` gives the class shares that it assumes, and is called unless it records them.
     """
     columns = [class_position(label, classes) for label in plain_labels(model.classes_)]
     wanted = prevalence[columns] / prevalence[columns].sum()
@@ -117,33 +119,46 @@ def proba_at(model: Any, X: Any, classes: tuple[Any, ...], prevalence: Array, co
     if isinstance(model, Discriminant):
         known = model.predict_proba(X, prevalence=wanted)
     else:
-        known = np.asarray(model.predict_proba(X), dtype=float)
-        if not np.isfinite(known).all():
-            raise ValueError("The classifier gave probabilities that are not finite.")
+        recorded = getattr(model, "priors_", getattr(model, "class_prior_", None))
         # The tiny addition settles a row whose only possible class has prevalence 0.
-        known = reweight(known + 1e-300, assumed_prevalence(model, counts), wanted)
+        known = reweight(_finite_proba(model, X) + 1e-300, measure() if recorded is None else recorded, wanted)
     proba = np.zeros((len(known), len(classes)))
     proba[:, columns] = known
     return proba
 
 
-def assumed_prevalence(model: Any, counts: Any) -> Array:
-    """The class probabilities that are built into a fitted classifier's probabilities."""
-    for name in ("priors_", "class_prior_"):
-        if hasattr(model, name):
-            return np.asarray(getattr(model, name), dtype=float)
-    if hasattr(model, "class_log_prior_"):
-        return np.exp(model.class_log_prior_)
-    if counts is None:
-        raise ValueError(f"{type(model).__name__} does not record its class shares; give fitted_prevalence.")
-    weighted = np.asarray(counts, dtype=float)
-    class_weight = getattr(model, "class_weight", None)
-    if isinstance(class_weight, str):  # "balanced", or a forest's "balanced_subsample"
-        weighted = np.ones(len(weighted))
-    elif class_weight is not None:
-        labels = label_array(plain_labels(model.classes_))
-        weighted = weighted * compute_class_weight(class_weight, classes=labels, y=labels)
-    return weighted / weighted.sum()
+def measured_prevalence(model: Any, X: Any, y: Array) -> Array:
+    """The class shares that are built into a classifier's probabilities, from the rows that it was fitted to.
+
+    Over rows mixed in those shares, its mean probabilities are those shares again. That sees through class
+    weights, resampling and wrappers, and is exact for logistic regression.
+    """
+    members = np.array([y == label for label in model.classes_], dtype=float)
+    counts = members.sum(axis=1)
+    mean_proba = members @ _finite_proba(model, X) / counts[:, None] + _LEAST_DOUBT * counts / counts.sum()
+    np.fill_diagonal(mean_proba, 0)
+    balance = mean_proba.T - np.diag(mean_proba.sum(axis=1))
+    balance[-1] = 1
+    return np.linalg.solve(balance, np.eye(len(counts))[-1])
+
+
+def probed_prevalence(model: Any, X: Any, shares: Array) -> Array:
+    """As `measured_prevalence` where the training rows are gone, and their class `shares` are known.
+
+    A copy of the classifier is fitted to classes in those shares that all hold the same few rows of `X`.
+    """
+    copies = np.maximum(np.round(shares / shares.sum() * _PROBE_COPIES), 1).astype(int)
+    rows = np.linspace(0, len(X) - 1, _PROBE_ROWS).astype(int)
+    table, y = take_rows(X, np.tile(rows, copies.sum())), np.repeat(model.classes_, copies * len(rows))
+    copy = unfitted_copy(getattr(model, "best_estimator_", model), seed=0)
+    return measured_prevalence(copy.fit(table, y), table, y)
+
+
+def _finite_proba(model: Any, X: Any) -> Array:
+    proba = np.asarray(model.predict_proba(X), dtype=float)
+    if not np.isfinite(proba).all():
+        raise ValueError("The classifier gave probabilities that are not finite.")
+    return proba
 
 
 def final_classifier(model: Any, X: Any) -> tuple[Any, Any]:

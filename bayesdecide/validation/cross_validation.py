@@ -156,7 +156,7 @@ def _fit_folds(model: Any, X: Any, design: Design, folds: Folds, n_jobs: int | N
 def _learns_no_settings(model: Any) -> bool:
     """Whether `loo_proba` equals refitting, as it does where no prior or transform is learned."""
     is_reference = isinstance(model, ConjugateDiscriminant) and model.prior == "reference"
-    return (is_reference or isinstance(model, PluginDiscriminant)) and not model.covariates
+    return (is_reference or isinstance(model, PluginDiscriminant)) and model.covariates is None
 
 
 def _downdated(model: Any, X: Any, design: Design) -> Array:

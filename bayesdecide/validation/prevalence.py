@@ -7,16 +7,30 @@ import pandas as pd
 from scipy.special import chdtri
 
 from bayesdecide.arrays import Array
+from bayesdecide.data.cells import Cells
 from bayesdecide.data.labels import plain_labels
-from bayesdecide.decision import parse_prevalence
+from bayesdecide.decision import parse_prevalence, reweight
+from bayesdecide.estimators import ConjugateDiscriminant
+from bayesdecide.estimators.base import Discriminant
+from bayesdecide.fitted.model import Model
+from bayesdecide.fitted.simulation import as_real_rows, class_means
+from bayesdecide.messages import collected_notes, listed, warn
+from bayesdecide.predictive.batches import class_probabilities
+from bayesdecide.preparation.space import WIDE_FEATURES
 from bayesdecide.scoring.intervals import check_level
-from bayesdecide.validation.classifiers import proba_at
+from bayesdecide.scoring.result import Evaluation
+from bayesdecide.validation.classifiers import final_classifier, proba_at, probed_prevalence
 
 # Keeps the log likelihood finite at a prevalence of 0.
 _LEAST_SHARE = 1e-10
+# Populations, rows of each class in each, and patterns of holes: enough for the ends of an interval to about 0.01.
+_DRAWS, _ROWS, _PATTERNS = 240, 256, 32
+_RESAMPLES = 2000
 
 
-def estimate_prevalence(model: Any, X: Any, *, level: float = 0.95, fitted_prevalence: Any = None) -> pd.DataFrame:
+def estimate_prevalence(
+    model: Any, X: Any, *, level: float = 0.95, fitted_prevalence: Any = None, held_out: Evaluation | None = None
+) -> pd.DataFrame:
     """Estimate the class shares among unlabelled rows by maximum likelihood.
 
     Counting predictions is biased towards the training shares; this is not, as long as each class
@@ -27,26 +41,82 @@ def estimate_prevalence(model: Any, X: Any, *, level: float = 0.95, fitted_preva
     model : a fitted classifier with ``predict_proba``
     X : the new rows
     level : float
-        The coverage of the profile-likelihood intervals. They take the fitted model as right, so they
-        are too narrow when the new rows far outnumber the training rows.
+        The coverage of the intervals. They allow both for the new rows being a sample and for the model being unsure.
     fitted_prevalence : optional
         The class shares in training, for a classifier that does not record them.
+    held_out : the result of `evaluate` on the training rows, optional
+        Shows how unsure the model is. Another library's classifier needs it, and so does a model of over 200 features.
 
     Returns
     -------
     DataFrame, a row per class: ``prevalence``, ``low`` and ``high``.
     """
-    classes = plain_labels(model.classes_)
+    classes, tail = plain_labels(model.classes_), (1 - check_level(level)) / 2
     if not len(X):
         raise ValueError("There are no rows to estimate the prevalence from.")
-    shares = None if fitted_prevalence is None else parse_prevalence(fitted_prevalence, classes)
+
+    def measure() -> Array:
+        if fitted_prevalence is None:
+            raise ValueError(f"{type(model).__name__} does not record its class shares; give fitted_prevalence.")
+        return probed_prevalence(model, X, parse_prevalence(fitted_prevalence, classes))
+
     # At equal prevalences a row's probabilities are in proportion to its density in each class.
-    densities = proba_at(model, X, classes, np.full(len(classes), 1 / len(classes)), shares)
+    densities = proba_at(model, X, classes, np.full(len(classes), 1 / len(classes)), measure)
     estimate, peak = _most_likely(densities)
-    cutoff = peak - chdtri(1, 1 - check_level(level)) / 2
-    limits = [[_limit(densities, k, share, end, cutoff) for end in (0, 1)] for k, share in enumerate(estimate)]
-    table = np.column_stack([estimate, limits]).round(9)
-    return pd.DataFrame(table, index=pd.Index(classes, name="class"), columns=["prevalence", "low", "high"])
+    cutoff = peak - chdtri(1, 1 - level) / 2
+    sampling = np.transpose(
+        [[_limit(densities, k, share, end, cutoff) for end in (0, 1)] for k, share in enumerate(estimate)]
+    )
+    last, rows = final_classifier(model, X)
+    if held_out is not None:
+        shares = _matching_shares(_resampled_means(held_out, classes), densities.mean(axis=0))
+    elif isinstance(last, Discriminant) and len(last.features_) <= WIDE_FEATURES:
+        shares = _matching_shares(*_posterior_means(last.model_, last.used_values(rows)))
+    else:
+        warn("Nothing shows how unsure this model is, so the intervals run from 0 to 1. Give held_out=evaluate(...).")
+        shares = np.array([[-1.0], [2.0]]).repeat(len(classes), axis=1)
+    low, high = np.quantile(shares, [tail, 1 - tail], axis=0)
+    low = estimate - np.hypot(estimate - sampling[0], np.maximum(estimate - low, 0))
+    high = estimate + np.hypot(sampling[1] - estimate, np.maximum(high - estimate, 0))
+    table = {"prevalence": estimate, "low": low, "high": high}
+    return pd.DataFrame(table, index=pd.Index(classes, name="class")).clip(0, 1).round(9)
+
+
+def _matching_shares(class_means: Array, mean: Array) -> Array:
+    """For each draw of the classes' mean probabilities (draw, class, probability), the shares that mix to `mean`."""
+    return mean @ np.linalg.pinv(class_means)
+
+
+def _posterior_means(model: Model, new: Array) -> tuple[Array, Array]:
+    """The mean probabilities of each class in populations from the posterior, and those of the new rows."""
+    source, rng = model, np.random.default_rng(0)
+    if model.is_point_estimate:  # It knows no doubt, but any rows with its moments tell as much as its own did.
+        gaussian = ConjugateDiscriminant(model.engine.covariance, power_transform=False, heavy_tails=False)  # type: ignore[attr-defined]
+        with collected_notes():
+            source = gaussian.fit(*model.moments.like_rows(rng)).model_
+    even = np.full(model.moments.n_classes, 1 / model.moments.n_classes)
+    holes = np.isnan(new[rng.integers(len(new), size=_PATTERNS)])
+
+    def proba(rows: Array) -> Array:
+        return class_probabilities(model.posterior.predictive, Cells(rows), even)
+
+    def proba_with_holes(rows: Array) -> Array:
+        return proba(np.where(holes[rng.integers(_PATTERNS, size=len(rows))], np.nan, as_real_rows(model, rows)))
+
+    return class_means(source.populations(_DRAWS), proba_with_holes, _ROWS), proba(new).mean(axis=0)
+
+
+def _resampled_means(held_out: Evaluation, classes: tuple[Any, ...]) -> Array:
+    """The mean probabilities of each class under the Bayesian bootstrap of its subjects."""
+    if held_out.classes != classes:
+        raise ValueError(f"held_out has the classes {listed(held_out.classes)}, but the model has {listed(classes)}.")
+    rng, even, means = np.random.default_rng(0), np.full(len(classes), 1 / len(classes)), []
+    proba = pd.DataFrame(reweight(held_out.proba, held_out.prevalence, even))
+    for _, subjects in proba.groupby([held_out.truth, held_out.design.uncertainty.subjects]).mean().groupby(level=0):
+        # One more subject, of whom the model can say nothing, keeps a perfect record from meaning certainty.
+        weights = rng.dirichlet(np.full(len(subjects) + 1, 1 / held_out.design.inflation), _RESAMPLES)
+        means.append(weights @ np.vstack([subjects, even]))
+    return np.stack(means, axis=1)
 
 
 def _most_likely(densities: Array) -> tuple[Array, float]:

@@ -1,15 +1,16 @@
 """Expected cost as a scikit-learn scorer."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from bayesdecide.data.labels import Labels, plain_labels
+from bayesdecide.data.labels import Labels, check_same_order, plain_labels
 from bayesdecide.decision import best_action, parse_prevalence
 from bayesdecide.messages import listed
 from bayesdecide.scoring.stakes import Stakes
-from bayesdecide.validation.classifiers import own_stakes, proba_at
+from bayesdecide.validation.classifiers import own_stakes, proba_at, probed_prevalence
 
 
 def cost_scorer(costs: Any = None, prevalence: Any = None, *, fitted_prevalence: Any = None) -> "CostScorer":
@@ -40,6 +41,7 @@ class CostScorer:
     def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
         classes = plain_labels(estimator.classes_)
         costs, prevalence = own_stakes(estimator, self.costs, self.prevalence)
+        check_same_order(X=X, sample_weight=sample_weight)
         labels = Labels.of_table(X, y, classes=classes)
         truth = labels.codes[labels.rows]
         weights = np.ones(len(truth)) if sample_weight is None else np.asarray(sample_weight)[labels.rows]
@@ -57,7 +59,7 @@ class CostScorer:
             counts = (
                 labels.counts if self.fitted_prevalence is None else parse_prevalence(self.fitted_prevalence, classes)
             )
-            proba = proba_at(estimator, X, classes, stakes.prevalence, counts)
+            proba = proba_at(estimator, X, classes, stakes.prevalence, partial(probed_prevalence, estimator, X, counts))
         paid = stakes.costs.values[truth, best_action(proba[labels.rows], stakes.costs.values)[0]]
         class_costs = np.bincount(truth, weights * paid, len(classes)) / np.where(totals > 0, totals, 1)
         return -float(stakes.prevalence @ class_costs)

@@ -11,7 +11,6 @@ from sklearn.datasets import load_wine
 from bayesdecide import BayesianDiscriminant, ConjugateDiscriminant, CustomDiscriminant, Prior
 from bayesdecide.inference.lkj.engine import _problems
 from bayesdecide.inference.lkj.sampler import Job, sample_jobs
-from bayesdecide.predictive import mixture
 from bayesdecide.predictive.precisions import unpack
 from bayesdecide.progress import Progress
 
@@ -76,7 +75,7 @@ def test_the_lkj_predictive_matches_path_sampling_with_few_rows():
             tilted = replace(
                 problem, scatters=problem.scatters + root**2 * np.outer(offset, offset), counts=problem.counts + root**2
             )
-            (run,), _ = sample_jobs([Job([tilted], 1000)], 2, sum(cell), Progress("", enabled=False), extend=False)
+            (run,), _ = sample_jobs([Job([tilted], 1000)], 2, sum(cell), Progress("", enabled=False))
             covariances = unpack(run.covariances)
             deviance = np.linalg.slogdet(covariances)[1] + np.linalg.inv(covariances) @ offset @ offset
             logs[cell] -= weight * root * deviance.mean() / 2
@@ -100,9 +99,7 @@ def test_seeds_agree_and_mc_error_matches_their_spread():
 
 
 @pytest.mark.parametrize(("covariance", "p", "pull"), [("shared", 10, 20), ("separate", 5, 10), ("partial", 8, 10)])
-def test_intervals_under_a_strong_pull_are_the_weighted_quantiles_of_the_parameters(covariance, p, pull, monkeypatch):
-    for name in ("N_REPLICATES", "MOST_REPLICATES"):  # So that noise cannot hide a bias.
-        monkeypatch.setattr(mixture, name, 2400)
+def test_intervals_under_a_strong_pull_are_the_weighted_quantiles_of_the_parameters(covariance, p, pull):
     rng, y = np.random.default_rng(0), np.arange(30) % 2
     X, new = rng.normal(size=(30, p)) * (1 + 0.3 * y[:, None]) + 0.7 * y[:, None], rng.normal(0.35, size=(20, p))
     prior = Prior(eta=10, mean_weight=pull, sd=1, pooling=20)

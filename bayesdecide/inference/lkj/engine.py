@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from bayesdecide.arrays import Array
-from bayesdecide.inference import Holdout
-from bayesdecide.inference.conjugate import ConjugatePosterior
-from bayesdecide.inference.learning import PRIOR_DOF
+from bayesdecide.inference.conjugate import ConjugateEngine
 from bayesdecide.inference.lkj.coordinates import CovarianceProblem
 from bayesdecide.inference.lkj.posterior import LKJPosterior, integrated_scatters
 from bayesdecide.inference.lkj.sampler import Job, Run, check_sampler_options, sample_jobs
@@ -19,7 +17,6 @@ from bayesdecide.inference.priors import Prior, Setting, places_by, shares_of
 from bayesdecide.messages import SamplingWarning, estimator_named, warn
 from bayesdecide.options import fixed_seed
 from bayesdecide.predictive.averaging import Averaging
-from bayesdecide.predictive.batches import class_scores
 from bayesdecide.preparation.pipeline import Preparation
 from bayesdecide.preparation.space import Space
 from bayesdecide.progress import Progress
@@ -68,20 +65,16 @@ class LKJEngine(AveragingEngine):
         plan = self.plan(preparation, earlier)
         draws = self._draws(preparation.moments.counts.sum(), preparation.moments.n_features)
         with Progress("Fitting", enabled=self.progress) as progress:
-            posterior = self._sample(plan, fixed_seed(self.random_state), self.chains, draws, progress)
+            posterior = self._sample(plan, fixed_seed(self.random_state), draws, progress)
         if not posterior.diagnostics.converged:
             warn(posterior.diagnostics.complaint(), SamplingWarning)
         return posterior
 
-    def refit_scores(self, posterior: LKJPosterior, holdout: Holdout) -> Array:
-        plan = Plan(posterior.spaces_of(holdout.rest), posterior.settings, posterior.prior)
-        if holdout.is_subject:  # Every subject needs a refit, and sampling each would take minutes.
-            closed_form = ConjugatePosterior(*plan, self.covariance, 0, posterior.averaging, PRIOR_DOF)
-            return class_scores(closed_form.predictive, holdout.rows, holdout.log_prevalence)
-        # One row's probabilities need far fewer draws than the checks on every parameter do.
-        draws = max((self.draws or USUAL_DRAWS) // 2, 100)
-        refit = self._sample(plan, posterior.seed, 2, draws, Progress("", enabled=False), extend=False)
-        return class_scores(refit.predictive, holdout.rows, holdout.log_prevalence)
+    def for_refits(self, few: bool) -> LKJEngine | ConjugateEngine:
+        """Sampling many times would take minutes. The closed form learns the same settings, and decides as well."""
+        if few:
+            return replace(self, random_state=0, progress=False)
+        return ConjugateEngine(self.covariance, self.prior, self.power_transform, self.heavy_tails)
 
     def describe(self, posterior: LKJPosterior, features: list[Any]) -> list[str]:
         verdict = "passed" if posterior.diagnostics.converged else "FAILED"
@@ -96,9 +89,7 @@ class LKJEngine(AveragingEngine):
         effort = min(max(round(100 / n_features), 1), 4) if n_rows < 3 * n_features else 1
         return self.draws or USUAL_DRAWS * effort
 
-    def _sample(
-        self, plan: Plan, seed: int, chains: int, draws: int, progress: Progress, extend: bool = True
-    ) -> LKJPosterior:
+    def _sample(self, plan: Plan, seed: int, draws: int, progress: Progress) -> LKJPosterior:
         """Share the draws among the settings. Those with the same posterior split one run."""
         (spaces, settings, prior), separate = plan, self.covariance == "separate"
         shares = np.maximum(shares_of(settings, draws), 4)
@@ -113,7 +104,7 @@ class LKJEngine(AveragingEngine):
             Job(_problems(spaces[setting.view], setting, prior, separate), int(shares[members].sum()))
             for setting, members in zip(firsts, groups, strict=True)
         ]
-        results, diagnostics = sample_jobs(jobs, chains, seed, progress, extend)
+        results, diagnostics = sample_jobs(jobs, self.chains, seed, progress)
         runs = {}
         for members, job, run in zip(groups, jobs, results, strict=True):
             edges = np.cumsum([0, *shares[members]]) * (run.diverging.shape[1] // job.n_draws)

@@ -43,10 +43,8 @@ def check_sampler_options(draws: Any, chains: Any) -> None:
     check_count("chains", chains, 1, 64)
 
 
-def sample_jobs(
-    jobs: Sequence[Job], chains: int, seed: int, progress: Progress, extend: bool
-) -> tuple[list[Run], Diagnostics]:
-    """Sample every job, with more care, and with `extend` for longer, where the checks ask for it."""
+def sample_jobs(jobs: Sequence[Job], chains: int, seed: int, progress: Progress) -> tuple[list[Run], Diagnostics]:
+    """Sample every job, with more care and for longer where the checks ask for it."""
     progress.start("Loading the sampler (the first fit after installing compiles it)")
     from bayesdecide.inference.lkj.compiled import density_callback
 
@@ -60,7 +58,7 @@ def sample_jobs(
             progress.start("Sampling" if length == 1 else "Sampling further", n_draws * len(jobs[0].problems))
             runs = [_run_job(job, chains, growth, length // growth, rng, progress) for job in jobs]
             diagnostics = _diagnose(runs)
-            if diagnostics.has_mixed or not extend:
+            if diagnostics.has_mixed:
                 break
     return runs, diagnostics
 
