@@ -26,7 +26,7 @@ def assess(model: Any, training: Training, loo: bool) -> tuple[pd.DataFrame, str
             probabilities["leave-one-out"] = model.loo_proba(X, y, groups=training.groups)
         except ValueError as error:
             note([f"There is no leave-one-out result. {error}"])
-    if training.groups is not None:
+    if loo and training.groups is not None:
         note(["Leave-one-out holds each subject out whole, and decides each of its rows alone."])
     tables, paragraphs = {}, []
     for name, proba in probabilities.items():

@@ -255,7 +255,7 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
             ``action``, ``expected_cost``, ``p_<class>``, and ``typicality``: the chance that a row of the
             nearest class lies further out than this one. Bayesian estimators add ``p_<class>_low`` and
             ``p_<class>_high``, ``agreement`` (the posterior probability that the action is the best one) and
-            ``mc_error`` (the largest Monte Carlo standard error of the row's probabilities).
+            ``mc_error`` (how far off the row's probabilities may be for want of draws: a standard error, bias included).
         """
         counts = self.class_counts_ if prevalence is None and self.prevalence is None else None
         cells, index = self._read(X), X.index if isinstance(X, pd.DataFrame) else None

@@ -13,6 +13,10 @@ import numpy as np
 
 from bayesdecide.arrays import Array, log_softmax, softmax
 
+# The error of a class's log density from the gamma, per root of what the gamma adds beyond its mean. Found against
+# path sampling, on doubtful rows of four tables with about as many features as rows.
+BIAS_PER_ROOT = 0.15
+
 
 @dataclass(frozen=True)
 class Averaging:
@@ -45,10 +49,11 @@ class Averaging:
 
 @dataclass(frozen=True)
 class Estimate:
-    """Log class probabilities (class, row) and the Monte Carlo variance of the probabilities."""
+    """Log class probabilities (class, row), and the Monte Carlo variance and likely bias of the probabilities."""
 
     log_proba: Array
     variance: Array | float = 0.0
+    bias: Array | float = 0.0
 
 
 def average_densities(
@@ -92,9 +97,17 @@ def average_densities(
         positive_mean**2 / variance, rivals, rule.shape_pooling, min(rule.shape_noise / np.sqrt(n_draws), rule.log_gap)
     )
     rest = (1 - power) / 2
-    remainder = rest * (positive_mean - mean) - shape * np.log1p(rest * positive_mean / shape)
-    scores = np.log(mass) + remainder + (level - power * centre / 2 + log_prevalence[:, None])
-    return Estimate(log_softmax(scores[:, 0], axis=0), (n_batches - 1) * softmax(scores[:, 1:], axis=0).var(axis=1))
+    beyond_mean = rest * positive_mean - shape * np.log1p(rest * positive_mean / shape)
+    scores = np.log(mass) + (beyond_mean - rest * mean) + (level - power * centre / 2 + log_prevalence[:, None])
+    log_proba, noise = log_softmax(scores[:, 0], axis=0), (n_batches - 1) * softmax(scores[:, 1:], axis=0).var(axis=1)
+    return Estimate(log_proba, noise, _spread_of_proba(np.exp(log_proba), BIAS_PER_ROOT**2 * beyond_mean[:, 0]))
+
+
+def _spread_of_proba(proba: Array, log_variances: Array) -> Array:
+    """The standard deviation of each probability, from independent errors in the log densities."""
+    shares = proba**2 * np.abs(log_variances)
+    variance = (1 - proba) ** 2 * shares + proba**2 * np.abs(shares.sum(axis=0) - shares)
+    return np.sqrt(np.minimum(variance, proba * (1 - proba)))
 
 
 def tempering_power(deviations: Array, mean: Array, effective_share: float, offset: float = 1.0) -> Array:

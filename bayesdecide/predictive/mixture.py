@@ -128,12 +128,15 @@ class Mixture:
             replicates.append(replicate(points, measures, proba, log_prevalence, counts, added))
         return estimates, np.concatenate(replicates, axis=-1, dtype=np.float32)
 
-    def combine(self, estimates: Sequence[Estimate]) -> tuple[Array, Array]:
-        """Log probabilities (class, row) over all settings, and each row's largest Monte Carlo error."""
+    def combine(self, estimates: Sequence[Estimate]) -> tuple[Array, Array, Array]:
+        """Log probabilities (class, row) over all settings, and each row's largest Monte Carlo noise and bias."""
         log_probas = np.array([estimate.log_proba for estimate in estimates])
         log_proba = log_sum_exp(log_probas + np.log(self.weights)[:, None, None], axis=0)[0]
-        variances = (weight**2 * estimate.variance for weight, estimate in zip(self.weights, estimates, strict=True))
-        return log_proba, np.sqrt(sum(variances, np.zeros_like(log_proba)).max(axis=0))
+        variance, bias = np.zeros((2, *log_proba.shape))
+        for weight, estimate in zip(self.weights, estimates, strict=True):
+            variance += weight**2 * estimate.variance
+            bias += weight * estimate.bias
+        return log_proba, np.sqrt(variance.max(axis=0)), bias.max(axis=0)
 
     def rows_from_uniforms(self, k: int, uniforms: Array) -> Array:
         rows = np.empty((len(uniforms), uniforms.shape[1] - 2))
@@ -192,7 +195,7 @@ class Mixture:
             yield own, measures, average_densities(deviances, measures.log_peaks, levels, self.averaging)
 
     def _refine(self, all_rows: _Completed, log_prevalence: Array, first: Sequence[Estimate]) -> tuple[Array, Array]:
-        log_proba, error = self.combine(first)
+        log_proba, error, bias = self.combine(first)
         accepted = self.averaging.accepted_error * np.sqrt(4000 / sum(part.draws.n_draws for part in self.parts))
         for divisor in self.averaging.pass_divisors[1:]:
             # A row skips a pass that is unlikely to be enough.
@@ -201,8 +204,8 @@ class Mixture:
             for block in blocks(len(unsure), 1, max(16, self.block_rows * divisor // 4)):
                 rows = unsure[block]
                 passes = self._estimates(all_rows.take(rows), log_prevalence, divisor)
-                log_proba[:, rows], error[rows] = self.combine([estimate for *_, estimate in passes])
-        return log_proba, error
+                log_proba[:, rows], error[rows], bias[rows] = self.combine([estimate for *_, estimate in passes])
+        return log_proba, np.hypot(error, bias)
 
     def _typicality(self, values: Array) -> Array:
         """The tail probability of each row's distance, in the class that is nearest over all settings."""

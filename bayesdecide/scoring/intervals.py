@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaincinv, ndtri, stdtr, stdtrit
+from scipy.special import betaincinv, gammaincinv, ndtri, stdtr, stdtrit
 
 from bayesdecide.arrays import Array
 
@@ -90,7 +90,11 @@ class Uncertainty:
 
     def wilson(self, share: float, size: float) -> Interval:
         share = min(max(share, 0.0), 1.0)
-        return Interval(share, *wilson_limits(share, size, self.tail))
+        low, high = wilson_limits(share, size, self.tail)
+        if self.inflation > 1:  # Folds are worth so few subjects that Wilson's limit keeps too far from 0 and 1.
+            jeffreys = betaincinv(share * size + 0.5, (1 - share) * size + 0.5, [self.tail, 1 - self.tail])
+            low, high = min(low, float(jeffreys[0])), max(high, float(jeffreys[1]))
+        return Interval(share, low, high)
 
     def _one_case(self, spans: Array) -> float:
         """The most that one subject can add to a mean."""

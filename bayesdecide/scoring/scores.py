@@ -32,14 +32,16 @@ def losses(proba: Array, truth: Array, cost_values: Array) -> dict[str, Loss]:
     zeros, ones = np.zeros(n_classes), np.ones(n_classes)
     of_truth = proba[np.arange(len(truth)), truth]
     log_loss = -np.log(np.clip(of_truth, PROBABILITY_FLOOR, 1))
+    # Log loss has no bound worth the name. In its place stands the worst seen, a miss at the rule's usual
+    # confidence, or one at 1 in 100.
+    usual_miss = -np.log(max(float(np.median(1 - proba.max(axis=1))), PROBABILITY_FLOOR))
     brier_scale = 0.5 if n_classes == 2 else 1.0
     brier = brier_scale * ((proba - np.eye(n_classes)[truth]) ** 2).sum(axis=1)
     found = {
         "cost": Loss(cost_values[truth, actions], cost_values.min(axis=1), cost_values.max(axis=1)),
         "error": Loss(((actions != truth) & ~referred).astype(float), zeros, ones),
         "referred": Loss(referred.astype(float), zeros, ones),
-        # Log loss has no bound worth the name; the worst seen, or a 1-in-100 miss, stands in for one.
-        "log_loss": Loss(log_loss, zeros, ones * max(log_loss.max(), np.log(100))),
+        "log_loss": Loss(log_loss, zeros, ones * max(log_loss.max(), usual_miss, np.log(100))),
         "brier": Loss(brier, zeros, ones * 2 * brier_scale),
     }
     if n_actions == n_classes:

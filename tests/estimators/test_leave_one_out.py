@@ -6,7 +6,14 @@ from scipy.special import softmax
 from sklearn.base import clone
 from sklearn.datasets import load_iris
 
-from bayesdecide import BayesianDiscriminant, ConjugateDiscriminant, CustomDiscriminant, PluginDiscriminant, Prior
+from bayesdecide import (
+    BayesianDiscriminant,
+    ConjugateDiscriminant,
+    CustomDiscriminant,
+    DataWarning,
+    PluginDiscriminant,
+    Prior,
+)
 from bayesdecide.data.dataset import Dataset
 from bayesdecide.inference.conjugate import ConjugatePosterior
 from bayesdecide.inference.learning import PRIOR_DOF, left_out_densities
@@ -81,7 +88,40 @@ def test_the_grid_that_learns_the_priors_scores_the_fitted_model():
     for setting in fit.settings:
         densities = np.exp(left_out_densities(fit.spaces[setting.view], Dataset(X, y, 3), [setting], fit.prior)[:, 0])
         total += setting.weight * densities / densities.sum(axis=0)
-    np.testing.assert_allclose(model.loo_proba(X, y), total.T, atol=1e-9)
+    np.testing.assert_allclose(softmax(fit.left_out(Dataset(X, y, 3), None, np.zeros(3))[0], axis=0), total, atol=1e-9)
+
+
+@pytest.mark.parametrize("model", [ConjugateDiscriminant(**EQUAL), PluginDiscriminant(covariates=[3], **EQUAL)])
+@pytest.mark.parametrize("holes", [False, True])
+def test_priors_imputations_and_slopes_are_learned_again_without_each_row(model, holes):
+    X, y = (array[::5].copy() for array in load_iris(return_X_y=True))
+    X[::7, 1] = np.nan if holes else X[::7, 1]
+    rows = [0, 7, 13, 14, 22, 27]
+    expected = [clone(model).fit(np.delete(X, i, 0), np.delete(y, i)).predict_proba(X[[i]])[0] for i in rows]
+    np.testing.assert_allclose(clone(model).fit(X, y).loo_proba(X, y)[rows], expected, atol=1e-9)
+
+
+def test_the_left_out_error_on_noise_is_a_half():
+    y, model = np.arange(10) % 2, ConjugateDiscriminant()
+    samples = np.random.default_rng(0).normal(size=(40, 10, 10))
+    errors = [model.fit(X, y).loo_proba(X, y).argmax(axis=1) != y for X in samples]
+    assert np.mean(errors) == pytest.approx(0.5, abs=0.07)
+
+
+def test_many_rows_leave_in_folds_that_their_order_does_not_change(iris):
+    X, y = iris
+    order = np.random.default_rng(0).permutation(len(y))
+    tables = [(X, y), (X.iloc[order], y.iloc[order])]
+    first, second = (ConjugateDiscriminant().fit(*table).loo_proba(*table) for table in tables)
+    np.testing.assert_allclose(first[order], second, atol=1e-6)
+    assert np.mean(first.argmax(axis=1) != np.arange(150) // 50) == pytest.approx(0.03, abs=0.015)
+
+
+def test_the_only_row_of_a_class_counts_as_missed_as_in_evaluate(iris, make_bayesian):
+    X, y = (part.iloc[[*range(0, 100, 10), 120]] for part in iris)
+    for model in (make_bayesian(), make_bayesian(prior=Prior(**FIXED), heavy_tails=False), PluginDiscriminant()):
+        with pytest.warns(DataWarning, match="class 'virginica'; its rows count as missed"):
+            assert model.fit(X, y).loo_proba(X, y)[-1, 2] == 0
 
 
 @pytest.mark.parametrize(("covariance", "mean"), [("shared", None), ("separate", 3), ("partial", None), ("partial", 3)])

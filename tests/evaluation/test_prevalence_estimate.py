@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 
+from bayesdecide import ConjugateDiscriminant, DataWarning
 from bayesdecide.estimators import PluginDiscriminant
-from bayesdecide.evaluation import GaussianPopulation, estimate_prevalence
+from bayesdecide.evaluation import GaussianPopulation, estimate_prevalence, evaluate
 
 
 def test_it_finds_a_rare_class_that_counting_overstates():
@@ -13,9 +14,11 @@ def test_it_finds_a_rare_class_that_counting_overstates():
     assert model.predict(new).mean() > 0.25
     assert estimate_prevalence(model, new).loc[1, "prevalence"] == pytest.approx(0.1, abs=0.02)
     other = LogisticRegression().fit(*training)
-    assert estimate_prevalence(other, new, fitted_prevalence=[0.5, 0.5]).loc[1, "prevalence"] == pytest.approx(
-        0.1, abs=0.02
-    )
+    with pytest.warns(DataWarning, match="held_out"):
+        unsure = estimate_prevalence(other, new, fitted_prevalence=[0.5, 0.5]).loc[1]
+    assert list(unsure) == [pytest.approx(0.1, abs=0.02), 0, 1]
+    known = estimate_prevalence(other, new, fitted_prevalence=[0.5, 0.5], held_out=evaluate(other, *training)).loc[1]
+    assert 0.06 < known["low"] < 0.1 < known["high"] < 0.14
     with pytest.raises(ValueError, match="give fitted_prevalence"):
         estimate_prevalence(other, new)
 
@@ -35,3 +38,14 @@ def test_the_estimate_is_a_fixed_point_of_bayes_rule(iris):
     new = X.iloc[30:120, :2]
     shares = estimate_prevalence(model, new)["prevalence"]
     assert model.predict_proba(new, prevalence=shares).mean(axis=0) == pytest.approx(shares.to_numpy(), abs=1e-6)
+
+
+@pytest.mark.parametrize("model", [PluginDiscriminant(), ConjugateDiscriminant()])
+def test_the_interval_allows_for_a_model_of_few_rows(model):
+    population, tables = GaussianPopulation([[0, 0, 0], [2, 0, 0]]), []
+    for seed in range(20):
+        new = population.sample(400, 100 + seed)[0][:500]
+        tables.append(estimate_prevalence(model.fit(*population.sample(12, seed)), new).loc[1])
+    _, low, high = np.transpose(tables)
+    assert np.mean((low <= 0.2) & (high >= 0.2)) >= 0.85
+    assert np.mean(high - low) < 0.6

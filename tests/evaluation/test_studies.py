@@ -9,7 +9,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 
 from bayesdecide.estimators import PluginDiscriminant
-from bayesdecide.evaluation import GaussianPopulation, study
+from bayesdecide.evaluation import GaussianPopulation, evaluate_proba, study
 from bayesdecide.studies import runner
 
 PLUGIN = ["plugin-lda", "plugin-qda"]
@@ -159,3 +159,39 @@ def test_bad_settings_are_named(iris, change, cause):
 def test_a_bad_population_is_named(covariance, cause):
     with pytest.raises(ValueError, match=cause):
         GaussianPopulation([[0, 0], [1, 1]], covariance)
+
+
+def test_a_small_pilot_says_that_it_cannot_tell_whatever_the_seed():
+    X, y = GaussianPopulation(np.outer([0, 2], np.eye(5)[0])).sample(20, 0)
+    for seed in range(4):
+        found = study(X, y, methods=PLUGIN[0], random_state=seed).sample_size(0.02).iloc[0]
+        assert found["basis"] == "the pilot cannot tell"
+        assert np.isnan(found["size"])
+
+
+def test_a_large_pilot_brackets_the_true_size_and_curve():
+    X, y = GaussianPopulation(np.outer([0, 2], np.eye(5)[0])).sample(300, 0)
+    result = study(X, y, methods=PLUGIN[0], sizes=[10, 20, 40, 80, 160])
+    found = result.sample_size(expansion(20) - stats.norm.cdf(-1)).iloc[0]
+    assert 10 <= found["low"] <= 20 <= found["high"] <= 60
+    curve = result.curve().set_index("size").loc[40]
+    assert curve["low"] < expansion(40) < curve["high"]
+    binomial = 2 * 1.96 * np.sqrt(expansion(40) * (1 - expansion(40)) / 600)
+    assert curve["high"] - curve["low"] == pytest.approx(binomial, rel=0.35)
+
+
+def test_the_cases_for_a_precision_give_intervals_that_wide():
+    population, stakes = GaussianPopulation([[0], [2]]), {"costs": [1, 4], "prevalence": [0.8, 0.2]}
+    table = study(population=population, methods=PLUGIN[0], sizes=[500], replicates=5, **stakes).precision(0.1)
+    rate = stats.norm.cdf(1)
+    assert list(table["expected"]) == pytest.approx([rate, rate, 1.6 * (1 - rate)], abs=0.01)
+    buderer = 1.96**2 * rate * (1 - rate) / 0.05**2 / np.array([0.2, 0.8])
+    assert list(table["cases_in_all"][:2]) == pytest.approx(buderer, rel=0.05)
+    n = table.loc["cost", "cases_in_all"]
+    y = (np.arange(n) % 5 == 0).astype(int)
+    X, model = (
+        np.random.default_rng(0).normal(2 * y)[:, None],
+        PluginDiscriminant(**stakes).fit(*population.sample(500, 0)),
+    )
+    _, low, high = evaluate_proba(y, model.predict_proba(X), **stakes).scores.loc["cost"]
+    assert high - low == pytest.approx(0.1, rel=0.12)

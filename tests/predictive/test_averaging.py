@@ -1,6 +1,7 @@
 """The estimator of the predictive against exact values, and its stated error against its spread."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -8,9 +9,11 @@ from scipy import stats
 from scipy.special import softmax
 from sklearn.datasets import load_wine
 
-from bayesdecide import BayesianDiscriminant, ConjugateDiscriminant, CustomDiscriminant, Prior
+from bayesdecide import BayesianDiscriminant, ConjugateDiscriminant, CustomDiscriminant, PluginDiscriminant, Prior
 from bayesdecide.inference.lkj.engine import _problems
 from bayesdecide.inference.lkj.sampler import Job, sample_jobs
+from bayesdecide.predictive import averaging
+from bayesdecide.predictive.batches import ROWS_FOR_A_PATTERN
 from bayesdecide.predictive.precisions import unpack
 from bayesdecide.progress import Progress
 
@@ -82,9 +85,12 @@ def test_the_lkj_predictive_matches_path_sampling_with_few_rows():
     gaps = np.abs(proba[doubtful] - softmax(logs, axis=0).T).max(axis=1)
     assert gaps.mean() < 0.04
     assert gaps.max() < 0.1
+    reference_noise = 0.015
+    assert (gaps < 3 * np.hypot(model.decide(new[doubtful])["mc_error"], reference_noise)).all()
 
 
-def test_seeds_agree_and_mc_error_matches_their_spread():
+def test_seeds_agree_and_the_noise_in_mc_error_matches_their_spread(monkeypatch):
+    monkeypatch.setattr(averaging, "BIAS_PER_ROOT", 0)
     gaps = []
     for per_class in (4, 15):  # Fewer rows than features, and more.
         X, y, new = wine_sample(per_class)
@@ -113,3 +119,44 @@ def test_intervals_under_a_strong_pull_are_the_weighted_quantiles_of_the_paramet
     totals = densities.sum(axis=1)
     exact = np.quantile(densities[:, 1] / totals, [0.05, 0.95], axis=0, weights=totals, method="inverted_cdf")
     assert np.abs(model.decide(new)[["p_1_low", "p_1_high"]] - exact.T).mean(axis=None) < 0.02
+
+
+def test_mc_error_counts_the_bias_that_other_seeds_cannot_show(monkeypatch):
+    X, y, new = wine_sample(5)
+    exact = ConjugateDiscriminant("shared", prior="reference").fit(X[:, :10], y).predict_proba(new[:, :10])
+    model = CustomDiscriminant.from_draws(*reference_draws(X[:, :10], y, 4000, np.random.default_rng(0)), [5] * 3)
+    table = model.decide(new[:, :10])
+    gaps = np.abs(table[["p_0", "p_1", "p_2"]] - exact).max(axis=1)
+    assert np.mean(gaps < 2 * table["mc_error"] + 0.002) > 0.9
+    monkeypatch.setattr(averaging, "BIAS_PER_ROOT", 0)
+    assert np.mean(gaps < 2 * model.decide(new[:, :10])["mc_error"] + 0.002) < 0.9
+
+
+def test_the_ends_of_an_interval_move_by_a_hundredth_between_seeds():
+    X, y, new = wine_sample(5)
+    model, ends = ConjugateDiscriminant().fit(X, y), []
+    for seed in range(6):
+        model._model = replace(model.model_, posterior=replace(model.model_.posterior, seed=seed))
+        ends.append(model.decide(new[::2]).filter(regex="_low|_high").to_numpy())
+    is_open = np.abs(np.mean(ends, axis=0) - 0.5) < 0.48
+    assert np.sqrt(np.var(ends, axis=0, ddof=1)[is_open].mean()) < 0.012
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        PluginDiscriminant,
+        partial(PluginDiscriminant, "separate"),
+        ConjugateDiscriminant,
+        partial(BayesianDiscriminant, draws=400, random_state=0),
+    ],
+)
+def test_a_row_with_holes_is_decided_alike_alone_and_among_many_with_its_pattern(make):
+    X, y, new = wine_sample(20, p=7)
+    model, rows = make().fit(X, y), new[:5].astype(object)
+    for i, holes in enumerate([[0], [1, 4], [0, 2, 3, 6], [0, 1, 2, 3, 4, 6], [5]]):
+        rows[i, holes] = np.nan
+    rows[2, 1], rows[4, :2] = "<2", [">13", "<3"]
+    together = model.decide(np.repeat(rows, ROWS_FOR_A_PATTERN, axis=0))[::ROWS_FOR_A_PATTERN].to_numpy()
+    np.testing.assert_allclose(model.decide(rows), together, atol=5e-3)
+    np.testing.assert_allclose(model.predict_proba(rows), together[:, 2:5], atol=1e-9)
