@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayesdecide.arrays import Array
-from bayesdecide.storage import atomic_path
+from bayesdecide.storage import write_bytes
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -36,8 +36,8 @@ def write_fields(fields: Fields, groups: Mapping[str, xr.Dataset], path: str | o
         node.path: {name: {"fletcher32": True} for name, values in node.data_vars.items() if values.size}
         for node in tree.subtree
     }
-    with atomic_path(path) as scratch:
-        tree.to_netcdf(scratch, engine="h5netcdf", encoding=encoding)
+    # A copy: xarray returns a view, and Python 3.12 crashes at exit if a traceback still holds that.
+    write_bytes(path, bytes(tree.to_netcdf(engine="h5netcdf", encoding=encoding)))
 
 
 def _encoded(value: Any, name: str, arrays: dict[str, Array]) -> Any:

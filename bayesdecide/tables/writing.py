@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
+import io
 import json
 import math
 import os
 import re
+from datetime import date, datetime, time, timedelta
+from numbers import Real
 from pathlib import Path
 from typing import Any, TextIO
 
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from bayesdecide.storage import atomic_path
+from bayesdecide.messages import quoted
+from bayesdecide.storage import write_bytes
 
 FORMATS = ("csv", "json", "xlsx")
 _FORMULA = re.compile(r"\s*[=+\-@].|[\t\r]", re.DOTALL)
 _NUMBER = re.compile(r"[+-]\d*\.?\d+([eE][+-]?\d+)?")
-_SHEET_ROWS = 1_048_575
+# What Excel can hold. Its calendar is wrong before March 1900.
+_SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS, _FIRST_DAY = 1_048_575, 16_384, 32_767, date(1900, 3, 1)
+_LARGEST_WHOLE = 10**15
+_TIME_FORMATS = {datetime: "yyyy-mm-dd hh:mm:ss", date: "yyyy-mm-dd", time: "hh:mm:ss", timedelta: "[h]:mm:ss"}
 
 
 def output_format(path: str | os.PathLike[str] | None, format: str | None = None) -> str:
@@ -43,12 +50,12 @@ def write_table(frame: pd.DataFrame, path: str | os.PathLike[str], format: str |
         By default taken from the file's name.
     """
     format = output_format(path, format)
-    with atomic_path(path) as scratch:
-        if format == "xlsx":
-            _write_workbook(frame, scratch)
-        else:
-            with scratch.open("w", encoding="utf-8", newline="") as file:
-                print_table(frame, file, format)
+    if format == "xlsx":
+        write_bytes(path, _workbook(frame))
+    else:
+        text = io.StringIO()
+        print_table(frame, text, format)
+        write_bytes(path, text.getvalue().encode())
 
 
 def print_table(frame: pd.DataFrame, file: TextIO, format: str = "csv") -> None:
@@ -77,15 +84,36 @@ def _plain_rows(frame: pd.DataFrame) -> list[list[Any]]:
     return [[str(x) if isinstance(x, float) and math.isinf(x) else x for x in row] for row in rows]
 
 
-def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
+def _workbook(frame: pd.DataFrame) -> bytes:
     import xlsxwriter
 
-    if len(frame) > _SHEET_ROWS or frame.shape[1] > 16_384:
-        raise ValueError(f"A sheet holds {_SHEET_ROWS:,} rows and 16,384 columns. Write CSV instead.")
-    with path.open("wb") as file, xlsxwriter.Workbook(file) as book:
+    if len(frame) > _SHEET_ROWS or frame.shape[1] > _SHEET_COLUMNS:
+        raise ValueError(f"A sheet holds {_SHEET_ROWS:,} rows and {_SHEET_COLUMNS:,} columns. Write CSV instead.")
+    file, names = io.BytesIO(), [str(name) for name in frame.columns]
+    with xlsxwriter.Workbook(file, {"in_memory": True}) as book:
         sheet = book.add_worksheet()
-        # The default handler turns text into formulas and links.
-        sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
         sheet.freeze_panes(1, 0)
-        for line, row in enumerate([[str(name) for name in frame.columns], *_plain_rows(frame)]):
-            sheet.write_row(line, 0, row)
+        formats = {kind: book.add_format({"num_format": code}) for kind, code in _TIME_FORMATS.items()}
+        for line, row in enumerate([names, *_plain_rows(frame)]):
+            for column, cell in enumerate(map(_as_excel_holds, row)):
+                if isinstance(cell, str):
+                    if len(cell) > _CELL_CHARACTERS:
+                        raise ValueError(
+                            f"Row {line} of column {quoted(names[column][:80])} has {len(cell):,} characters, and a "
+                            f"workbook's cell holds {_CELL_CHARACTERS:,}. Write CSV or JSON instead."
+                        )
+                    sheet.write_string(line, column, cell)  # `write` would make formulas and links of text.
+                else:
+                    shown_as = next((formats[kind] for kind in formats if isinstance(cell, kind)), None)
+                    sheet.write(line, column, cell, shown_as)
+        sheet.autofit()  # A date too wide for its column shows as ####.
+    return file.getvalue()
+
+
+def _as_excel_holds(cell: Any) -> Any:
+    """The cell, or its text if Excel would lose a part of it: a last digit, a time zone, an early year."""
+    if isinstance(cell, int):
+        return cell if abs(cell) < _LARGEST_WHOLE else str(cell)
+    if getattr(cell, "tzinfo", None) or (isinstance(cell, date) and cell.toordinal() < _FIRST_DAY.toordinal()):
+        return cell.isoformat()
+    return cell if cell is None or isinstance(cell, (Real, *_TIME_FORMATS)) else str(cell)

@@ -2,8 +2,10 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -58,3 +60,45 @@ def test_output_is_utf8_in_an_ascii_locale(tmp_path):
     locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     done = subprocess.run(command, capture_output=True, env=os.environ | locale, check=True)
     assert "Decide '恶性' rather than 'bénin' where x > 3.75" in done.stdout.decode("utf-8")
+
+
+def python(script, *arguments):
+    # Under a limit on file size, some versions of Python would leave cut-off bytecode behind.
+    return subprocess.run([sys.executable, "-B", "-c", script, *arguments], capture_output=True, text=True)
+
+
+FULL_DISK = """
+import resource, sys
+from bayesdecide.cli import main
+resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
+main(sys.argv[1:])
+"""
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a limit on file size")
+@pytest.mark.parametrize("out", ["new.nc", "x.xlsx", "x.csv"])
+def test_a_full_disk_ends_in_one_line(run, out):
+    fit = "fit two.csv --target species --method plugin"
+    run(f"{fit} --out m.nc")
+    Path(out).write_text("earlier")
+    before = set(Path().iterdir())
+    done = python(FULL_DISK, *(fit if out == "new.nc" else "decide m.nc two.csv").split(), "--out", out)
+    assert (done.returncode, "Traceback" in done.stderr) == (1, False)
+    assert done.stderr.splitlines()[-1].startswith(f"Error: {out}: File too large")
+    assert (set(Path().iterdir()), Path(out).read_text()) == (before, "earlier")
+
+
+STOPPED_WRITE = """
+import os, sys
+from bayesdecide.storage import write_bytes
+os.fsync = lambda file: os.kill(os.getpid(), int(sys.argv[2]))
+write_bytes(sys.argv[1], b"new")
+"""
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+def test_sigterm_leaves_no_partial_file(tmp_path):
+    (tmp_path / "out.csv").write_text("earlier")
+    done = python(STOPPED_WRITE, tmp_path / "out.csv", str(signal.SIGTERM.value))
+    assert done.returncode == -signal.SIGTERM
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]

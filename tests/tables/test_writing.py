@@ -1,5 +1,6 @@
 import csv
 import json
+from datetime import UTC, date, datetime, time, timedelta
 
 import numpy as np
 import openpyxl
@@ -46,6 +47,22 @@ def test_an_interrupted_write_leaves_the_earlier_file(tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         write_table(FRAME, path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_workbook_dates_are_dates_and_no_cell_loses_a_part(tmp_path):
+    kept = [datetime(2024, 1, 1, 8, 30), time(8, 30), timedelta(hours=30), True, "<r>a</r>"]
+    as_text = [datetime(2024, 1, 1, tzinfo=UTC), date(1850, 2, 3), 12345678901234567891, [1, 2]]
+    write_table(pd.DataFrame({"day": pd.Timestamp("2024-01-01"), "x": [*kept, *as_text]}), tmp_path / "out.xlsx")
+    sheet = openpyxl.load_workbook(tmp_path / "out.xlsx").active
+    assert sheet["A2"].value == datetime(2024, 1, 1)
+    texts = ["2024-01-01T00:00:00+00:00", "1850-02-03", "12345678901234567891", "[1, 2]"]
+    assert [cell.value for cell in sheet["B"]] == ["x", *kept, *texts]
+
+
+def test_a_cell_too_long_for_a_workbook_is_refused(tmp_path):
+    with pytest.raises(ValueError, match=r"Row 2 of column 'remark' has 40,000 characters.*CSV"):
+        write_table(pd.DataFrame({"remark": ["a", "a" * 40_000], "x": 1}), tmp_path / "out.xlsx")
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_format_that_is_only_read_is_not_faked(tmp_path):
