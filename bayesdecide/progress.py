@@ -6,11 +6,12 @@ import sys
 import threading
 from typing import Self
 
-QUIET_SECONDS, LOG_SECONDS = 2.0, 10.0
+# Quick work shows nothing, a log gets few lines, and a bar moves smoothly.
+QUIET_SECONDS, LOG_SECONDS, REDRAW_SECONDS = 2.0, 10.0, 0.1
 
 
 class Progress:
-    """A context in which to report work: a bar in a terminal, and a line now and then elsewhere."""
+    """A context in which to report work: a bar in a terminal, and elsewhere a line when something has changed."""
 
     def __init__(self, task: str, total: float = 1.0, enabled: bool = True) -> None:
         self.enabled = enabled
@@ -41,11 +42,21 @@ class Progress:
         from rich import console, progress
 
         output = console.Console(stderr=True)
-        while not (output.is_terminal or self._finished.is_set()):
-            print(f"{self.task}: {self.done / self.total:.0%}", file=sys.stderr)
+        if not output.is_terminal:
+            self._log()
+            return
+        with progress.Progress(console=output, transient=True, redirect_stdout=False) as bar:
+            line = bar.add_task(self.task, total=None)
+            while not self._finished.wait(REDRAW_SECONDS):
+                total = self.total if self.done else None
+                bar.update(line, description=self.task, completed=self.done, total=total)
+
+    def _log(self) -> None:
+        shown = ""
+        while not self._finished.is_set():
+            # Some tasks never report a share, and "0%" would say that they are stuck.
+            line = f"{self.task}: {self.done / self.total:.0%}" if self.done else self.task
+            if line != shown:
+                print(line, file=sys.stderr)
+                shown = line
             self._finished.wait(LOG_SECONDS)
-        if output.is_terminal:
-            with progress.Progress(console=output, transient=True, redirect_stdout=False) as bar:
-                line = bar.add_task(self.task)
-                while not self._finished.wait(0.1):
-                    bar.update(line, description=self.task, completed=self.done, total=self.total)
