@@ -18,6 +18,7 @@ from numba import types
 from numba.extending import overload
 from nutpie.compile_pymc import CompiledPyMCModel, address_as_void_pointer
 
+from bayesdecide.inference.lkj.cache import cached_callback, give_pytensor_a_folder
 from bayesdecide.inference.lkj.coordinates import DATA_RANKS
 
 _DOUBLES = types.CPointer(types.double)
@@ -69,7 +70,7 @@ def density_callback(partial: bool) -> Any:
     # Numba names the cache files after the function, and sees no change outside this file. A name of
     # its own also keeps processes that compile different models at once from sharing an index.
     callback.__qualname__ = f"{'partial' if partial else 'single'}_{_fingerprint()}"
-    return numba.cfunc(_DENSITY_SIGNATURE, cache=True)(callback)
+    return cached_callback(callback, _DENSITY_SIGNATURE)
 
 
 @cache
@@ -79,7 +80,7 @@ def _copy_callback() -> Any:
             out[i] = point[i]
         return _OK
 
-    return numba.cfunc(_COPY_SIGNATURE, cache=True)(copy_point)
+    return cached_callback(copy_point, _COPY_SIGNATURE)
 
 
 def _fingerprint() -> str:
@@ -99,17 +100,21 @@ def _density_body(point: Any, table: Any, partial: Any) -> Callable[..., Any]:
 
 @cache
 def _compile_density(partial: bool) -> Callable[..., Any]:
+    give_pytensor_a_folder()
     import pytensor
     from pytensor.graph import graph_replace
 
     from bayesdecide.inference.lkj.model import build_model
 
-    model = build_model(partial)
-    (point,) = model.value_vars
-    inputs = {model[name]: model[name].type(name) for name in DATA_RANKS}
-    log_density = graph_replace(model.logp(), inputs, strict=False)
-    outputs: list[Any] = [log_density, pytensor.grad(log_density, point)]
-    function = pytensor.function([point, *inputs.values()], outputs, mode="NUMBA", on_unused_input="ignore")
+    # The callback passes doubles whatever the user's flags say. It is cached whole, so PyTensor's own cache of
+    # its parts would only be one more thing that can be damaged.
+    with pytensor.config.change_flags(floatX="float64", numba__cache=False):
+        model = build_model(partial)
+        (point,) = model.value_vars
+        inputs = {model[name]: model[name].type(name) for name in DATA_RANKS}
+        log_density = graph_replace(model.logp(), inputs, strict=False)
+        outputs: list[Any] = [log_density, pytensor.grad(log_density, point)]
+        function = pytensor.function([point, *inputs.values()], outputs, mode="NUMBA", on_unused_input="ignore")
 
     # Numba cannot loop over arguments of different ranks, so the call is spelled out.
     views = [
