@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Option
 
-from bayesdecide.cli.console import check_outputs, deliver, say
+from bayesdecide.cli.console import check_outputs, deliver, note, say
 from bayesdecide.cli.options import ColumnFlags, Format, Reading, Seed, StakeFlags, TablePath
 
 
@@ -79,11 +79,11 @@ def fit(
     check_outputs([out], [table, stakes.costs])
     if out is not None and out.suffix.lower() in (".csv", ".xlsx", ".xls", ".ods", ".sav", ".json", ".txt"):
         raise ValueError(f"--out names the model's file, not a table. Try {out.with_suffix('.nc')}.")
-    training = read_training(table, reading, columns)
+    training = read_training(table, reading, columns, takes_weights=True)
     model = choice.build().set_params(**parse_stakes(stakes, training.classes), covariates=training.covariates or None)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)  # The summary holds them.
-        model.fit(training.X, training.y, groups=training.groups)
+        model.fit(training.X, training.y, sample_weight=training.weights, groups=training.groups)
     say(model.summary())
     if out is None:
         say("The model is not saved; --out MODEL saves it.")
@@ -91,5 +91,7 @@ def fit(
         model.metadata_["recipe"] = training.recipe.to_metadata()
         model.save(out)
         say(f"Wrote {out}")
-    confusions, text = assess(model, training, loo)
+    if training.weights is not None:
+        note(["The weights are not counts of rows: the confusion counts each row once, and no row is held out."])
+    confusions, text = assess(model, training, loo and training.weights is None)
     deliver(confusions, None, format, f"\n{text}")

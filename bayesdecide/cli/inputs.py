@@ -13,32 +13,39 @@ import pandas as pd
 from bayesdecide.cli.console import note, say
 from bayesdecide.cli.options import ColumnFlags, Reading, StakeFlags
 from bayesdecide.decision import CostMatrix, parse_prevalence
-from bayesdecide.messages import counted, listed, quoted
-from bayesdecide.tables import ReadOptions, Table, Training, open_table, select_training
+from bayesdecide.messages import counted, listed, option, quoted
+from bayesdecide.tables import Table, Training, open_table, select_training
 from bayesdecide.tables.cells import readings
 from bayesdecide.tables.lookup import match_label
 
 REJECT = "refer"
 _METHOD_ALIASES = {"plugin": ["plugin-lda", "plugin-qda"], "bayes": ["lkj"]}
 _ACTIONS_IN_ROWS = re.compile(r"(action|decision|decided?|predict(ed|ion))s?\b", re.IGNORECASE)
+_NAMED_SHARE = re.compile(r"(.+?=[^=,]*|.+)(?:,|$)")
 
 type Costs = dict[Any, dict[Any, float]]
 
 
 def read(path: Path, reading: Reading, wanted: Sequence[str]) -> Table:
     """Read a table and say what that took."""
-    table = open_table(path, ReadOptions(**_given(reading)), wanted)
+    table = open_table(path, wanted=wanted, **_given(reading))
     note(table.notes)
     return table
 
 
-def read_training(path: Path, reading: Reading, columns: ColumnFlags) -> Training:
-    """Read a training table and say what was left out."""
-    table = read(path, reading, [columns.target or ""])
+def read_training(path: Path, reading: Reading, columns: ColumnFlags, takes_weights: bool = False) -> Training:
+    """Read a training table and say what was left out. `takes_weights` allows weights that are no counts."""
+    target = columns.target or ""
+    table = read(path, reading, [] if target.isdecimal() else [target])  # A position is no name to look for.
     if columns.target is None:
         raise ValueError(f"Name the class column with --target. The columns are {listed(table.headers, 30)}.")
     training = select_training(table, **_given(columns))
     note(training.notes)
+    if training.weights is not None and not takes_weights:
+        raise ValueError(
+            f"The weights in {quoted(table.weights)} are not counts of rows, so rows cannot be held out by them. "
+            f"To go on without weights, give {option('ignore', [table.weights])}."
+        )
     return replace(training, notes=table.notes + training.notes)
 
 
@@ -132,12 +139,12 @@ def _truth_and_action(text: str, classes: Sequence[Any]) -> tuple[Any, Any]:
 
 
 def _cost_table(path: Path, classes: Sequence[Any]) -> Costs:
-    table = open_table(path, ReadOptions(header=1, exact_labels=True))
+    table = open_table(path, header=1, exact_labels=True)
     (first, corner), *actions = table.headers.items()
     shape = "Put the actions on line 1, and start each further line with a true class."
     if not actions or _ACTIONS_IN_ROWS.match(corner):
         raise ValueError(f"{path} does not have the truth in rows and the actions in columns. {shape}")
-    truths = [match_label(label, classes) for label in table.frame[first].tolist()]
+    truths = [match_label(label, classes) for label in table.labels(first).tolist()]
     labels = [match_label(header, classes) for _, header in actions]
     if unknown := [truth for truth in truths if truth not in classes]:
         raise ValueError(f"{path}: {listed(unknown)} is not among the classes {listed(classes)}. {shape}")
@@ -156,7 +163,7 @@ def _cost_table(path: Path, classes: Sequence[Any]) -> Costs:
 def _prevalence(texts: Sequence[str] | None, classes: Sequence[Any]) -> dict[Any, float] | None:
     if not texts:
         return None
-    parts = [part for text in texts for part in ([text] if _is_one_share(text, classes) else text.split(","))]
+    parts = [part for text in texts for part in _shares_in(text, classes)]
     pairs = [part.rpartition("=") for part in parts]
     shares = [parse_number(share, "--prevalence") for _, _, share in pairs]
     labels = [match_label(label, classes) for label, equals, _ in pairs if equals]
@@ -166,5 +173,10 @@ def _prevalence(texts: Sequence[str] | None, classes: Sequence[Any]) -> dict[Any
     return dict(zip(classes, checked.tolist(), strict=True))
 
 
-def _is_one_share(text: str, classes: Sequence[Any]) -> bool:
-    return match_label(text.rpartition("=")[0], classes) in classes
+def _shares_in(text: str, classes: Sequence[Any]) -> list[str]:
+    """Split at commas, but not at one inside a class's name, nor at the decimal comma of a lone share."""
+    if match_label(text.rpartition("=")[0], classes) in classes:
+        return [text]
+    return (
+        _NAMED_SHARE.findall(text) if any("," in str(label) for label in classes) and "=" in text else text.split(",")
+    )

@@ -9,7 +9,9 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-TablePath = Annotated[Path, Argument(metavar="TABLE", help="CSV or other text, xlsx, xls, ods, SPSS, ARFF or Parquet.")]
+TablePath = Annotated[
+    Path, Argument(metavar="TABLE", help="CSV or other text, xlsx, xls, ods, SPSS, Stata, SAS, ARFF or Parquet.")
+]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="The same seed gives the same result.")]
 Jobs = Annotated[int, Option(min=1, max=256, metavar="N", help="Fits to run at once.")]
 Format = Annotated[
@@ -107,6 +109,9 @@ class Reading:
     ] = None
     exact_labels: Annotated[
         bool, Option("--exact-labels", help="Keep labels that differ in letter case apart, and keep NA.")
+    ] = False
+    transpose: Annotated[
+        bool, Option("--transpose", help="The samples are in columns, and the first column names the rows.")
     ] = False
 
 

@@ -70,6 +70,11 @@ def readings(cell: str | float) -> dict[str, float]:
     return {mark: float(cell.translate(_TO_FLOAT[mark])) for mark in ".," if _NUMBER[mark].fullmatch(cell)}
 
 
+def as_number(cell: str | float) -> float | None:
+    """The number that a name or a label spells, if it spells one; with a decimal point where either mark fits."""
+    return next(iter(readings(cell).values()), None)
+
+
 def is_number(cell: str | float) -> bool:
     """A limit such as "<0.5" counts too."""
     limit = LIMIT.fullmatch(cell) if isinstance(cell, str) else None

@@ -82,6 +82,7 @@ def convert_columns(table: Table, options: ReadOptions, separator: str = "", mar
     `separator` and `mark` are what the file's reader knows of its separator and decimal mark.
     """
     frame = table.frame
+    table.cells = table.cells or frame.get
     unread = [name for name, dtype in frame.dtypes.items() if not is_numeric_dtype(dtype)]
     parsed = {name: ColumnCells.parse(frame[name], options.missing) for name in unread}
     mark = mark or decimal_mark(parsed.values())

@@ -13,9 +13,11 @@ from pandas.api.types import is_numeric_dtype
 
 from bayesdecide.data.columns import LIMIT
 from bayesdecide.messages import listed, option, quoted
-from bayesdecide.tables.cells import is_missing, readings
+from bayesdecide.tables.cells import as_number, is_missing, readings
 from bayesdecide.tables.identifiers import Role, column_role
+from bayesdecide.tables.layout import HEAD_ROWS, Row, row_of_numeric_names
 from bayesdecide.tables.lookup import columns_named, find_columns, match_label
+from bayesdecide.tables.shapes import transposition_hint
 from bayesdecide.tables.table import Table
 
 
@@ -67,7 +69,7 @@ def feature_values(table: Table, name: str, lines: pd.Index, levels: Sequence[An
     """A column's numbers and limits on these lines, or its labels spelled as in `levels` where they are among them."""
     column = table.frame[name].loc[lines]
     if levels:
-        cells = column.astype(object)
+        cells = table.labels(name).loc[lines].astype(object)
         return cells.map({value: match_label(value, levels) for value in cells.dropna().unique().tolist()})
     if name in table.damaged:
         raise ValueError(table.damaged[name])
@@ -134,7 +136,8 @@ def _identifiers(table: Table, recipe: Recipe, features: list[str], asked: list[
     known = [column for name in recipe.identifiers for column in columns_named(table, name)]
     unused = set(table.headers).difference(features, columns_named(table, recipe.target))
     found = [name for name in table.headers if name in unused and column_role(table, name) is Role.IDENTIFIER]
-    frame = table.frame[list(dict.fromkeys([name for name in known if name in unused] + found + asked))]
+    names = [name for name in known if name in unused] + found + asked
+    frame = pd.DataFrame({name: table.labels(name) for name in names}, table.frame.index)
     # A gap must not turn case 7 into 7.0.
     return frame.apply(lambda column: column.convert_dtypes() if is_numeric_dtype(column) else column)
 
@@ -145,6 +148,8 @@ def _by_name(table: Table, recipe: Recipe, notes: list[str]) -> list[str]:
     for feature in recipe.features:
         header = recipe.header(feature)
         found = [feature] if table.headers.get(feature) == feature else columns_named(table, header)
+        if not found and (number := as_number(header)) is not None:  # A spreadsheet saves 400.0 as 400.
+            found = [name for name, other in table.headers.items() if as_number(other) == number]
         if len(found) > 1 or repeats[header] > 1:
             found = _among_namesakes(table, recipe, feature, found)
             notes += [f"Column {quoted(name)} is the feature {quoted(feature)}." for name in found if name != feature]
@@ -154,7 +159,7 @@ def _by_name(table: Table, recipe: Recipe, notes: list[str]) -> list[str]:
         raise ValueError(
             f"The table has no column {listed(absent)}, which the model needs. Its columns are "
             f"{listed(table.headers, 30)}. Add it (empty cells are allowed), or list the columns in the "
-            f"model's order with {option('features')}."
+            f"model's order with {option('features')}.{transposition_hint(table, absent)}"
         )
     return list(columns.values())
 
@@ -178,6 +183,15 @@ def _among_namesakes(table: Table, recipe: Recipe, feature: str, found: list[str
 def _by_position(table: Table, recipe: Recipe, notes: list[str]) -> list[str]:
     """Where either table has no names, the new one must be laid out as the training table was."""
     columns, trained = list(table.headers), list(recipe.headers)
+    names = [recipe.headers.get(feature, feature) for feature in recipe.features]
+    head = [Row(line, cells) for line, *cells in table.frame.iloc[:HEAD_ROWS].fillna("").itertuples()]
+    if header := row_of_numeric_names(head, names):
+        raise ValueError(
+            f"Line {header.line} holds the names of the features, but was read as a case. Give "
+            f"{option('header', header.line)}; if it is a case, list the columns with {option('features')}."
+        )
+    if hint := transposition_hint(table, [name for name in names if name and as_number(name) is None]):
+        raise ValueError(f"The table has no line of column names.{hint}")
     without_target = [name for name in trained if name != recipe.target]
     for layout in (trained, without_target, recipe.features):
         if len(layout) == len(columns):

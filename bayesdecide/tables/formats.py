@@ -1,98 +1,103 @@
-"""Files that declare their own columns: SPSS, Parquet and ARFF."""
+"""Binary files that declare their own columns: SPSS, Stata, SAS and Parquet."""
 
 from __future__ import annotations
 
-import csv
 import io
 import re
-from itertools import compress
-from json import JSONDecodeError
+import struct
+from typing import Any
 
 import pandas as pd
 from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
 from bayesdecide.data.columns import USUAL_LEVELS
+from bayesdecide.messages import quoted
 from bayesdecide.tables.cells import as_text, clean
 from bayesdecide.tables.columns import convert_columns
-from bayesdecide.tables.layout import Layout, Row, arrange, name_columns
-from bayesdecide.tables.table import MAX_BYTES, ReadOptions, Table, check_limit
+from bayesdecide.tables.layout import Row, arrange_sheet, name_columns
+from bayesdecide.tables.table import MAX_BYTES, ReadOptions, Table, check_limit, refusing_damage
 
-ARFF_START = re.compile(r"(\s*%.*\n)*+\s*@relation\s", re.IGNORECASE)
-_ATTRIBUTE = re.compile(r"""@attribute\s+(?:'(.*?)'|"(.*?)"|([^\s{]+))""", re.IGNORECASE)
+# How the files of each statistics program start, and pyreadstat's function for them.
+PROGRAMS = {
+    "SPSS": (re.compile(rb"\$FL[23]"), "read_sav"),
+    "Stata": (re.compile(rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01"), "read_dta"),
+    "SAS": (re.compile(rb"\x00{12}\xc2\xea\x81\x60"), "read_sas7bdat"),
+    "SAS transport": (re.compile(rb"HEADER RECORD\*{7}LIB"), "read_xport"),
+}
+SPSS_FILTER = "filter_$"
+# Byte offsets in the header of an SPSS file, as in ReadStat's readstat_sav.h.
+_LAYOUT_CODE, _WEIGHT_INDEX, _FIRST_VARIABLE = 64, 76, 176
 
 
-def read_spss(data: bytes, options: ReadOptions) -> Table:
-    """Read a .sav file. A column shows its value labels if each of its values has one."""
+def read_program_file(data: bytes, program: str, options: ReadOptions) -> Table:
+    """Read a file of one of the `PROGRAMS`. A column shows its value labels if each of its values has one."""
     try:
         import pyreadstat
     except ImportError:
-        raise ValueError("Reading SPSS files needs the extra 'formats': pip install 'bayesdecide[formats]'") from None
-    try:
-        frame, meta = pyreadstat.read_sav(io.BytesIO(data), encoding=options.encoding)
-    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
-        raise ValueError(f"The SPSS file cannot be read ({error}). Save it again.") from None
+        raise ValueError(f"{program} files need the extra 'formats': pip install 'bayesdecide[formats]'") from None
+    with refusing_damage(f"{program} file"):
+        frame, meta = getattr(pyreadstat, PROGRAMS[program][1])(io.BytesIO(data), encoding=options.encoding)
+        weights = _spss_weights(data, meta) if program == "SPSS" else ""
     codes = {}
+    declared = {weights: "weights", SPSS_FILTER: "filter"}
     for name, labels in meta.variable_value_labels.items():
         # Codes that share a label must stay apart.
-        if frame[name].dropna().isin(labels).all() and len(set(labels.values())) == len(labels):
+        are_distinct = len(set(labels.values())) == len(labels)
+        if name not in declared and frame[name].dropna().isin(labels).all() and are_distinct:
             codes[name], frame[name] = frame[name], frame[name].map(labels)
     for name, measure in meta.variable_measure.items():
         if measure == "ordinal" and name in codes:
             labels = meta.variable_value_labels[name]
             frame[name] = pd.Categorical(frame[name], [labels[code] for code in sorted(labels)], ordered=True)
-        elif measure == "nominal" and _holds_codes(frame[name]):
+        elif measure == "nominal" and name not in declared and _holds_codes(frame[name]):
             frame[name] = frame[name].astype("category")
     table = _from_frame(frame, options)
-    table.codes = {name: x.set_axis(table.frame.index) for name, x in codes.items() if is_numeric_dtype(x)}
+    if not options.transpose:
+        table.codes = {name: x.set_axis(table.frame.index) for name, x in codes.items() if is_numeric_dtype(x)}
+        table.weights, table.filter = weights, SPSS_FILTER if SPSS_FILTER in frame else ""
+        table.notes += [f"Column {quoted(x)} holds the file's {use}." for x, use in declared.items() if x in frame]
     return table
+
+
+def _spss_weights(data: bytes, meta: Any) -> str:
+    """The weight variable, which pyreadstat does not report. The header gives its place among the variable records."""
+    order = "<" if data[_LAYOUT_CODE] else ">"
+    (n_records,) = struct.unpack_from(f"{order}i", data, _WEIGHT_INDEX)
+    offset, name = _FIRST_VARIABLE, ""
+    numeric = (column for column, kind in meta.readstat_variable_types.items() if kind != "string")
+    for _ in range(n_records):
+        _, text_width, has_label, n_missing, _, _, _, _, label_length = struct.unpack_from(f"{order}9i", data, offset)
+        name = "" if text_width else next(numeric)
+        # A record has 32 bytes, then any label with its length, padded to 4 bytes, then any missing values.
+        offset += 32 + (4 + (label_length + 3) // 4 * 4 if has_label else 0) + 8 * abs(n_missing)
+    return name
 
 
 def read_parquet(data: bytes, options: ReadOptions) -> Table:
     """Read a Parquet file. A stored index becomes the first columns."""
-    import pyarrow as arrow
     from pyarrow import parquet
 
-    try:
+    with refusing_damage("Parquet file"):
         file = parquet.ParquetFile(io.BytesIO(data))
         check_limit(8 * file.metadata.num_rows * file.metadata.num_columns, 2 * MAX_BYTES, "bytes in memory")
         frame, described = file.read().to_pandas(), (file.schema_arrow.pandas_metadata or {}).get("columns", [])
-    except (arrow.ArrowException, OSError, JSONDecodeError, UnicodeError) as error:
-        raise ValueError(f"The Parquet file cannot be read ({error}). Save it again.") from None
-    for column in described:  # Arrow restores only categories of text.
-        if column["pandas_type"] == "categorical" and is_numeric_dtype(frame.get(column["name"])):
-            order = bool((column["metadata"] or {}).get("ordered"))
-            frame[column["name"]] = frame[column["name"]].astype(pd.CategoricalDtype(ordered=order))
+        for column in described:  # Arrow restores only categories of text.
+            if column["pandas_type"] == "categorical" and is_numeric_dtype(frame.get(column["name"])):
+                order = bool((column["metadata"] or {}).get("ordered"))
+                frame[column["name"]] = frame[column["name"]].astype(pd.CategoricalDtype(ordered=order))
     if any(frame.index.names) or not isinstance(frame.index, pd.RangeIndex):
         frame = frame.reset_index(names=[name or "" for name in frame.index.names], allow_duplicates=True)
     return _from_frame(frame, options)
 
 
-def read_arff(text: str, options: ReadOptions) -> Table:
-    """Read a dense ARFF file. SciPy's reader refuses string attributes and accented labels."""
-    names, nominal, rows, in_data = [], [], [], False
-    for number, line in enumerate(map(str.strip, text.split("\n")), start=1):
-        if not in_data:
-            if attribute := _ATTRIBUTE.match(line):
-                names.append(next(name for name in attribute.groups() if name is not None))
-                nominal.append(line[attribute.end() :].lstrip().startswith("{"))
-            in_data = line.lower().startswith("@data")
-        elif line.startswith("{"):
-            raise ValueError(f"Line {number} is sparse ARFF, which is not read. Save it dense or as CSV.")
-        elif line and not line.startswith("%"):
-            quote = re.search(r"""['"]|$""", line)[0] or "'"  # type: ignore[index]
-            cells = next(csv.reader([line], quotechar=quote, escapechar="\\", skipinitialspace=True))
-            rows.append(Row(number, [clean(cell) for cell in cells]))
-    if not rows:
-        raise ValueError("The ARFF file has no rows below @data.")
-    table = arrange(rows, Layout(Row(0, names), rows[0].line, {len(names) - 1}, []))
-    table.categories = dict.fromkeys(compress(table.headers, nominal))
-    convert_columns(table, options, mark=".")
-    return table
-
-
 def _from_frame(frame: pd.DataFrame, options: ReadOptions) -> Table:
     if frame.empty:
         raise ValueError("The table has no rows of data.")
+    if options.transpose:
+        grid = [frame.columns.tolist(), *frame.astype(object).fillna("").to_numpy().tolist()]
+        table = arrange_sheet([Row(i, [clean(as_text(x)) for x in row]) for i, row in enumerate(grid)], options)
+        convert_columns(table, options, mark=".")
+        return table
     columns, categories = {}, {}
     for position, (_, column) in enumerate(frame.items()):
         if isinstance(dtype := column.dtype, pd.CategoricalDtype):

@@ -1,12 +1,16 @@
-"""One spelling for each label."""
+"""One spelling for each label, and labels that look like numbers."""
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
 
 import pandas as pd
 
+from bayesdecide.data.columns import USUAL_LEVELS
 from bayesdecide.messages import listed, option, quoted
-from bayesdecide.tables.cells import NO_LABEL, SHEET_ERROR, spelling_key
+from bayesdecide.tables.cells import NO_LABEL, SHEET_ERROR, as_number, spelling_key
+from bayesdecide.tables.table import Table
 
 MAX_LABELS = 200
 _GENOTYPE = re.compile(r"([a-z])\1")
@@ -35,6 +39,38 @@ def tidy_labels(column: pd.Series, notes: list[str]) -> pd.Series:
                 )
     column = column.mask(column.isin(blank))
     return column.replace(merged) if merged else column
+
+
+def note_equal_numbers(labels: pd.Series, notes: list[str]) -> None:
+    """Say where labels are spellings of one number, such as 1.1 and 1.10."""
+    for spellings in _equal_numbers(labels.dropna().unique()):
+        notes.append(
+            f"In {quoted(labels.name)}, {listed(spellings)} spell the same number but are kept apart, as typed. "
+            "If they are one label, spell them alike."
+        )
+
+
+def numeric_labels(table: Table, are_exact: bool) -> dict[str, pd.Series]:
+    """The columns of a few recurring numbers that must be labels: 01 and 02, or both 1.1 and 1.10."""
+    numbers = table.frame.select_dtypes("number")
+    head = numbers.iloc[:MAX_LABELS].nunique()  # Spares most measurements a count of all their values.
+    counts = numbers[head.index[head <= USUAL_LEVELS]].nunique()
+    few = counts.index[counts <= min(USUAL_LEVELS, len(numbers) / 2)].tolist()
+    found = {}
+    for name, cells in table.cells(few).items() if few and table.cells else ():
+        recurring = cells[cells.duplicated()].dropna().unique()
+        has_zeros = any(re.fullmatch(r"0\d+", str(cell)) for cell in recurring)
+        if are_exact or has_zeros or _equal_numbers(recurring):
+            found[name] = table.labels(name)
+            note_equal_numbers(found[name], table.notes)
+    return found
+
+
+def _equal_numbers(labels: Iterable[Any]) -> list[list[Any]]:
+    spellings = defaultdict(list)
+    for label in labels:
+        spellings[as_number(label)].append(label)
+    return [found for number, found in spellings.items() if number is not None and len(found) > 1]
 
 
 def _case_has_meaning(key: str, usual: str, other: str, counts: pd.Series) -> bool:

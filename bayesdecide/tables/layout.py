@@ -14,16 +14,12 @@ import pandas as pd
 
 from bayesdecide.data.names import distinct_names
 from bayesdecide.messages import listed, option
-from bayesdecide.tables.cells import as_text, is_missing, is_number, is_word
-from bayesdecide.tables.table import MAX_COLUMNS, Table, check_limit
+from bayesdecide.tables.cells import as_number, as_text, is_missing, is_number, is_word
+from bayesdecide.tables.table import MAX_COLUMNS, ReadOptions, Table, check_limit
+from bayesdecide.tables.totals import summary_rows
 
 HEAD_ROWS = 100
 _RULE = re.compile(r":?[-=_]{3,}:?")
-SUMMARY = re.compile(
-    r"((grand |sub)?totals?|sum|summe|gesamt|somme|suma|mean|average|avg|median|mittelwert|moyenne"
-    r"|sd|std|stdev|std\.? ?dev|standard deviation|min(imum)?|max(imum)?|count)[:.]?",
-    re.IGNORECASE,
-)
 
 
 class Row(NamedTuple):
@@ -47,10 +43,14 @@ class Layout:
     first_line: int
     numeric: set[int]
     notes: list[str]
+    row_names: list[Any]
+
+    def new_table(self) -> Table:
+        return Table(notes=list(self.notes), row_names=self.row_names)
 
 
-def find_layout(rows: Sequence[Row], header_line: int | None = None) -> Layout:
-    """Find the column names and the start of the data from the first rows."""
+def find_layout(rows: Sequence[Row], header_line: int | None = None, wanted: Sequence[str] = ()) -> Layout:
+    """Find the column names and the start of the data from the first rows. `wanted` are names to expect."""
     head = list(islice((row for row in rows if row.filled()), HEAD_ROWS + (header_line or 0)))
     if not head:
         raise ValueError("The table is empty. Check that the file was saved completely.")
@@ -65,7 +65,7 @@ def find_layout(rows: Sequence[Row], header_line: int | None = None) -> Layout:
     }
     width = median_low(row.filled() for row in sample)
     if header_line is None:
-        header = _find_header(head, numeric, width)
+        header = row_of_numeric_names(head, wanted) or _find_header(head, numeric, width)
     else:
         header = next((row for row in head if row.line == header_line), None)
         if header_line and header is None:
@@ -86,7 +86,21 @@ def find_layout(rows: Sequence[Row], header_line: int | None = None) -> Layout:
         for row in skipped:
             if row.line == header.line - 1 and row.filled() > 1 and not str(row.at(0)).startswith("#"):
                 header = Row(header.line, [cell or row.at(j) for j, cell in enumerate(header.cells)])
-    return Layout(header, first.line, numeric, notes)
+    row_names = [row.at(0) for row in head if row.line < first.line]
+    return Layout(header, first.line, numeric, notes, row_names)
+
+
+def row_of_numeric_names(head: Sequence[Row], wanted: Sequence[str]) -> Row | None:
+    """The row that holds half or more of the wanted names that are numbers, as wavelengths are, if no other does."""
+    names = {as_number(name) for name in wanted} - {None}
+    if not names:
+        return None
+    found = [row for row in head if len(names.intersection(map(as_number, row.cells))) >= len(names) / 2]
+    is_alone = bool(found) and all(row.cells == found[0].cells for row in found)
+    is_on_top = is_alone and not any(
+        sum(map(is_number, row.cells)) > len(names) / 2 for row in head if row.line < found[0].line
+    )
+    return found[0] if is_on_top else None
 
 
 def _find_header(head: list[Row], numeric: set[int], width: int) -> Row | None:
@@ -107,7 +121,10 @@ def _could_be_names(row: Row, head: list[Row], numeric: set[int]) -> bool:
     words = [j for j, cell in enumerate(row.cells) if is_word(cell)]
     if not words:  # pandas numbers unnamed columns from 0.
         names = [as_text(cell) for cell in row.cells if cell != ""]
-        return len(names) > 2 and names == [str(j) for j in range(len(names))]
+        is_over_labels = row.at(0) == "" and 0 not in numeric and all(other.at(0) for other in head if other is not row)
+        numbers = [as_number(name) or 0 for name in names]
+        is_scale = numbers in (sorted(set(numbers)), sorted(set(numbers), reverse=True))
+        return len(names) > 2 and (names == [str(j) for j in range(len(names))] or (is_over_labels and is_scale))
     others = [other for other in head if other.line > row.line and other.cells != row.cells]
     columns = {j: Counter(other.at(j) for other in others) for j in words}
     recurring = sum(row.cells[j] in columns[j] for j in words)
@@ -136,9 +153,37 @@ def name_lines(rows: Sequence[Row]) -> str:
     return f"line{'s' if len(rows) > 1 else ''} {listed(row.line for row in rows)}"
 
 
+def arrange_sheet(rows: Sequence[Row], options: ReadOptions, wanted: Sequence[str] = ()) -> Table:
+    """The table in all the rows of a file, whichever way round it lies."""
+    rows = _transposed(rows) if options.transpose else rows
+    table = arrange(rows, find_layout(rows, options.header, wanted))
+    if options.transpose:
+        table.notes.insert(0, "Read each column as a case, so a line in these notes is a column of the file.")
+    return table
+
+
+def _transposed(rows: Sequence[Row]) -> list[Row]:
+    """Titles above the table and notes below it are left behind."""
+    full = [row.line for row in rows if row.filled() > 1]
+    if not full:
+        raise ValueError(f"The table has no samples beside its first column. Leave out {option('transpose', True)}.")
+    widest = max(row.filled() for row in rows)
+    top = next(row.line for row in rows if row.filled() > widest / 2)
+    width = Counter(len(row.cells) for row in rows if row.filled() > 1).most_common(1)[0][0]
+    # A feature that no sample has still has all its cells.
+    rows = [
+        row for row in rows if row.line >= top and row.filled() and (row.line <= full[-1] or len(row.cells) == width)
+    ]
+    if len(rows[0].cells) == width - 1:  # R leaves out the corner.
+        rows[0] = Row(rows[0].line, ["", *rows[0].cells])
+    for row in rows:
+        _check_length(row, width, width - 1)
+    return [Row(j + 1, [row.cells[j] for row in rows]) for j in range(width)]
+
+
 def arrange(rows: Sequence[Row], layout: Layout) -> Table:
     """The rows of data, as a table of cells under their names."""
-    table = Table(notes=list(layout.notes))
+    table = layout.new_table()
     body = _data_rows([row for row in rows if row.line >= layout.first_line], layout, table)
     if not body:
         raise ValueError("The table has no rows of data.")
@@ -149,18 +194,22 @@ def arrange(rows: Sequence[Row], layout: Layout) -> Table:
     width = len(headers)
     last_number = max((j for j in layout.numeric if j < width), default=-1)
     for row in body:
-        # A row that stops before its last measurement may have lost a cell anywhere.
-        if any(cell != "" for cell in row.cells[width:]) or len(row.cells) <= last_number:
-            raise ValueError(
-                f"Line {row.line} has {len(row.cells)} cells, but the table has {width} columns. Mend the "
-                "line: mark a missing value with NA, and put quotes around a cell that holds the separator. "
-                f"If the separator or the names were misjudged, give {option('separator')} or {option('header')}."
-            )
+        _check_length(row, width, last_number)
     cells = [(row.cells + [""] * width)[:width] if len(row.cells) != width else row.cells for row in body]
     frame = pd.DataFrame(cells, index=[row.line for row in body], dtype=object)
     used = [j for j in range(width) if headers[j] or (frame[j] != "").any()]
     used = used if layout.header else list(range(used[0], used[-1] + 1))
     return name_columns(table, frame[used], [headers[j] for j in used])
+
+
+def _check_length(row: Row, width: int, last_number: int) -> None:
+    """A row that stops before its last measurement may have lost a cell anywhere."""
+    if any(cell != "" for cell in row.cells[width:]) or len(row.cells) <= last_number:
+        raise ValueError(
+            f"Line {row.line} has {len(row.cells)} cells, but the table has {width} columns. Mend the "
+            "line: mark a missing value with NA, and put quotes around a cell that holds the separator. "
+            f"If the separator or the names were misjudged, give {option('separator')} or {option('header')}."
+        )
 
 
 def name_columns(table: Table, frame: pd.DataFrame, headers: Sequence[str]) -> Table:
@@ -195,8 +244,9 @@ def _data_rows(rows: list[Row], layout: Layout, table: Table) -> list[Row]:
         else:
             body.append(row)
             in_gap = False
-    while len(body) > 1 and _is_summary(body, layout.numeric):
-        skipped.append(body.pop())
+    totals = summary_rows([row.cells + [""] * (width - len(row.cells)) for row in body], layout.numeric) if body else ()
+    skipped += [body[i] for i in totals]
+    body = [row for i, row in enumerate(body) if i not in totals]
     if skipped:
         lines = name_lines(sorted(skipped))
         table.notes.append(f"Skipped {lines}: titles, notes, repeated column names or totals.")
@@ -204,19 +254,3 @@ def _data_rows(rows: list[Row], layout: Layout, table: Table) -> list[Row]:
     end = body[-1].line if body and all(row.line > body[-1].line for row in skipped) else 0
     table.empty_lines = [line for line in table.empty_lines if line < end]
     return body
-
-
-def _is_summary(body: list[Row], numeric: set[int]) -> bool:
-    """Whether the last row holds totals or means."""
-    last = body[-1]
-    for j, cell in enumerate(last.cells):
-        if isinstance(cell, str) and SUMMARY.fullmatch(cell):
-            above = Counter(row.at(j) for row in body[:-1])
-            # Max is also a person's name, and "average" a grade.
-            could_be_case = not is_number(body[0].at(j)) and all(
-                other != "" or k in numeric for k, other in enumerate(last.cells)
-            )
-            doubtful = cell.lower() in ("max", "min", "sd") or (cell.lower() == "average" and len(body) < 10)
-            follows_summary = bool(SUMMARY.fullmatch(str(body[-2].at(j))))
-            return cell not in above and (follows_summary or not (could_be_case and doubtful))
-    return False

@@ -1,12 +1,14 @@
 """Find the columns and labels that a user names."""
 
+import re
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from typing import Any
 
 from bayesdecide.messages import listed, quoted
-from bayesdecide.tables.cells import as_text, clean, readings, spelling_key
+from bayesdecide.tables.cells import as_number, as_text, clean, spelling_key
 from bayesdecide.tables.identifiers import Role, column_role
+from bayesdecide.tables.shapes import transposition_hint
 from bayesdecide.tables.table import Table
 
 
@@ -35,34 +37,53 @@ def find_column(table: Table, name: str, notes: list[str]) -> str:
     if position.isdecimal() and 1 <= int(position) <= len(columns):
         return columns[int(position) - 1]
     close = get_close_matches(name, columns, n=1)
-    hint = f" Did you mean {quoted(close[0])}?" if close else ""
+    hint = transposition_hint(table, [name]) or (f" Did you mean {quoted(close[0])}?" if close else "")
     raise ValueError(
         f"There is no column {quoted(name)}.{hint} The columns are {listed(columns, 30)}; "
         f"a position from 1 to {len(columns)} also works."
     )
 
 
-def find_columns(table: Table, names: Iterable[str], notes: list[str]) -> list[str]:
+def split_list(texts: str | Iterable[str], names: Iterable[Any]) -> list[str]:
+    """The items in repeated or comma-separated text. A comma inside one of the `names` does not separate."""
+    known = {_comma_key(name): name for name in map(as_text, names) if "," in name}
+    items = []
+    for text in [texts] if isinstance(texts, str) else texts:
+        parts = str(text).split(",")
+        while parts:
+            longest = min(len(parts), max((name.count(",") + 1 for name in known), default=1))
+            count = next((n for n in range(longest, 1, -1) if _comma_key(",".join(parts[:n])) in known), 1)
+            item, parts = ",".join(parts[:count]), parts[count:]
+            items.append(item if count == 1 else known[_comma_key(item)])
+    return items
+
+
+def _comma_key(name: str) -> str:
+    """Spaces beside a comma, and quotes around the name, are the typist's choice."""
+    return spelling_key(re.sub(r"\s*,\s*", ",", name).strip(" \"'"))
+
+
+def find_columns(table: Table, names: str | Iterable[str], notes: list[str]) -> list[str]:
     """The columns in repeated or comma-separated names. '3-6' stands for those positions."""
     columns = []
-    for text in names:
-        for name in [text] if columns_named(table, text) else text.split(","):
-            first, _, last = name.strip().partition("-")
-            is_range = first.isdecimal() and last.isdecimal() and not columns_named(table, name)
-            if is_range and int(first) <= int(last):
-                columns += [find_column(table, f"#{j}", notes) for j in range(int(first), int(last) + 1)]
-            else:
-                columns.append(find_column(table, name, notes))
+    for name in split_list(names, [*table.headers, *table.headers.values()]):
+        first, _, last = name.strip().partition("-")
+        is_range = first.isdecimal() and last.isdecimal() and not columns_named(table, name)
+        if is_range and int(first) <= int(last):
+            columns += [find_column(table, f"#{j}", notes) for j in range(int(first), int(last) + 1)]
+        else:
+            columns.append(find_column(table, name, notes))
     return list(dict.fromkeys(columns))
 
 
 def match_label(text: Any, labels: Sequence[Any]) -> Any:
     """The one label that typed text stands for, ignoring case and spacing if need be; else the text."""
     text = clean(as_text(text))
-    value = readings(text).get(".")
+    value = as_number(text)
     for matches in (
         [label for label in labels if as_text(label) == text],
-        [label for label in labels if spelling_key(as_text(label)) == spelling_key(text) or label == value],
+        [label for label in labels if spelling_key(as_text(label)) == spelling_key(text)],
+        [label for label in labels if value is not None and as_number(label) == value],
     ):
         if len(matches) == 1:
             return matches[0]
@@ -71,8 +92,7 @@ def match_label(text: Any, labels: Sequence[Any]) -> Any:
 
 def find_labels(texts: Iterable[str], labels: Sequence[Any]) -> list[Any]:
     """The classes in repeated or comma-separated text."""
-    parts = [part for text in texts for part in ([text] if match_label(text, labels) in labels else text.split(","))]
-    found = [match_label(part, labels) for part in parts]
+    found = [match_label(item, labels) for item in split_list(texts, labels)]
     if unknown := [label for label in found if label not in labels]:
         raise ValueError(f"There is no class {listed(unknown)}. The classes are {listed(labels)}.")
     return found

@@ -4,18 +4,24 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from bayesdecide.messages import warn
-from bayesdecide.tables.formats import ARFF_START, read_arff, read_parquet, read_spss
+from bayesdecide.tables.arff import ARFF_START, read_arff
+from bayesdecide.tables.formats import PROGRAMS, read_parquet, read_program_file
+from bayesdecide.tables.labels import numeric_labels
 from bayesdecide.tables.table import MAX_BYTES, ReadOptions, Table, check_limit
 from bayesdecide.tables.text import decode, read_text
 from bayesdecide.tables.workbook import read_workbook
 
 CHUNK_BYTES = 2**20
+# R's own marks, then those of gzip, xz and bzip2, in which R usually packs its files.
+_R_OR_PACKED = (b"RDX2\n", b"RDX3\n", b"RDA2\n", b"RDA3\n", b"X\n\0\0", b"\x1f\x8b", b"\xfd7zXZ", b"BZh91AY")
 
 
 def read_table(
@@ -28,8 +34,9 @@ def read_table(
     encoding: str | None = None,
     missing: str | float | Sequence[str | float] = (),
     exact_labels: bool = False,
+    transpose: bool = False,
 ) -> pd.DataFrame:
-    """Read a table as it was saved: CSV or other text, xlsx, xls, ods, SPSS, ARFF or Parquet.
+    """Read a table as it was saved: CSV or other text, xlsx, xls, ods, SPSS, Stata, SAS, ARFF or Parquet.
 
     The content decides the kind, not the file's name. Every option is detected unless given.
 
@@ -49,6 +56,8 @@ def read_table(
         Further marks for a missing value, such as -999.
     exact_labels : bool
         Keep labels that differ in letter case apart, and keep "NA" as a label.
+    transpose : bool
+        The samples are in columns, and the first column names the rows.
 
     Returns
     -------
@@ -67,21 +76,25 @@ def read_table(
     DataWarning
         If a column of numbers holds an unreadable cell. That column is returned as text.
     """
-    marks = [missing] if isinstance(missing, str | int | float) else missing
-    options = ReadOptions(sheet, header, separator, decimal, encoding, [str(m) for m in marks], exact_labels)
-    table = open_table(path, options)
+    table = open_table(path, ReadOptions(sheet, header, separator, decimal, encoding, missing, exact_labels, transpose))
     for damage in table.damaged.values():
         warn(f"{damage} The column is kept as text.")
     # Plain text is a category already.
     declared = [name for name, order in table.categories.items() if order or table.holds_numbers(name)]
-    frame = table.frame.assign(**{name: table.typed(name) for name in declared}).reset_index(drop=True)
+    columns = numeric_labels(table, exact_labels) | {name: table.typed(name) for name in declared}
+    frame = table.frame.assign(**columns).reset_index(drop=True)
     frame.attrs["notes"] = table.notes
     return frame
 
 
-def open_table(path: str | os.PathLike[str], options: ReadOptions | None = None, wanted: Sequence[str] = ()) -> Table:
-    """Read a table with the record of how it was read. Column names in `wanted` help to find its sheet."""
-    options = options or ReadOptions()
+def open_table(
+    path: str | os.PathLike[str], options: ReadOptions | None = None, wanted: Sequence[str] = (), **settings: Any
+) -> Table:
+    """Read a table with the record of how it was read.
+
+    It takes the options of `read_table`. Column names in `wanted` help to find the sheet and the header.
+    """
+    options = replace(options or ReadOptions(), **settings)
     try:
         check_limit(Path(path).stat().st_size, MAX_BYTES, "bytes")
         with Path(path).open("rb") as file:
@@ -97,13 +110,19 @@ def open_table(path: str | os.PathLike[str], options: ReadOptions | None = None,
 def _read(data: bytes, options: ReadOptions, wanted: Sequence[str]) -> Table:
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return read_workbook(data, options, wanted)
-    if data.startswith((b"$FL2", b"$FL3")):
-        return read_spss(data, options)
+    for program, (start, _) in PROGRAMS.items():
+        if start.match(data):
+            return read_program_file(data, program, options)
     if data.startswith(b"PAR1\x15"):
         return read_parquet(data, options)
-    if data.startswith((b"\x89HDF", b"%PDF", b"\x1f\x8b", b"\x89PNG")):
-        raise ValueError("The file is a saved model, a document, a picture or an archive, not a table.")
+    if data.startswith(_R_OR_PACKED):
+        raise ValueError(
+            "The file is R data (RData or rds) or a compressed archive. In R, export the table with "
+            'write.csv(table, "table.csv", row.names = FALSE); unpack an archive first.'
+        )
+    if data.startswith((b"\x89HDF", b"%PDF", b"\x89PNG")):
+        raise ValueError("The file is a saved model, a document or a picture, not a table.")
     text, notes = decode(data, options.encoding)
-    table = read_arff(text, options) if ARFF_START.match(text) else read_text(text, options)
+    table = read_arff(text, options) if ARFF_START.match(text) else read_text(text, options, wanted)
     table.notes[:0] = notes
     return table

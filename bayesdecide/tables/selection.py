@@ -18,8 +18,11 @@ from bayesdecide.messages import counted, listed, option, quoted
 from bayesdecide.tables.cells import as_text
 from bayesdecide.tables.features import Recipe, feature_values
 from bayesdecide.tables.identifiers import Role, column_role, is_evenly_spaced
+from bayesdecide.tables.labels import note_equal_numbers
 from bayesdecide.tables.lookup import find_column, find_columns, find_labels
+from bayesdecide.tables.shapes import refuse_long_layout
 from bayesdecide.tables.table import Table
+from bayesdecide.tables.weights import case_weights, copied_lines
 
 # Spreadsheets count days from 1900, so a date that lost its format is above this.
 FIRST_DATE = 5000
@@ -33,7 +36,10 @@ MOST_VISITS = 6
 
 @dataclass
 class Training:
-    """What a model is fitted to. The index of `X`, `y` and `groups` is each row's line in the file."""
+    """What a model is fitted to. The index of `X`, `y` and `groups` is each row's line in the file.
+
+    Where the file weights its rows by counts, each stands that often. Other weights are in `weights`.
+    """
 
     X: pd.DataFrame
     y: pd.Series
@@ -42,6 +48,7 @@ class Training:
     notes: list[str]
     case_names: pd.Index
     covariates: list[str]
+    weights: pd.Series | None = None
 
     @property
     def classes(self) -> list[Any]:
@@ -77,15 +84,20 @@ def select_training(
     for name in {*chosen, *kept}.intersection(reserved):
         raise ValueError(f"Column {quoted(name)} is {reserved[name]}, so it cannot also be a feature.")
 
-    y = _labels(table, target, classes, notes)
+    weights = case_weights(table, {*reserved, *chosen, *kept}, notes)
+    reserved |= {name: "declared" for name in (table.weights, table.filter) if name not in chosen + kept}
+    labels = table.labels(target)
+    y = _labels(table, labels[weights > 0], classes, notes)
     free = [name for name in table.headers if name not in reserved]
-    roles = {name: column_role(table, name, table.frame[target]) for name in free}
+    roles = {name: column_role(table, name, labels) for name in free}
     identifiers = [name for name in free if roles[name] is Role.IDENTIFIER and name not in chosen + kept]
     if chosen:
         chosen += [name for name in kept if name not in chosen]
         if suspects := [name for name in chosen if roles[name] is Role.IDENTIFIER]:
             notes.append(f"Used {listed(suspects)} as asked, although it looks like an identifier.")
     else:
+        subjects = identifiers + named_ids + ([group] if group else [])
+        refuse_long_layout(table, [name for name in free if name not in kept], subjects)
         chosen = _default_features(table, roles, kept, y, notes)
     if not set(chosen) - set(covariates):
         raise ValueError(
@@ -109,38 +121,45 @@ def select_training(
         )
     group = group or _subject_column(table, identifiers, y, notes)
     # Where a subject's rows differ in class, as before and after a treatment, each new row needs its own decision.
-    is_one_case = group is not None and _share_in_one_class(table.frame[group].loc[y.index], y) >= NESTED_SHARE
+    is_one_case = group is not None and _share_in_one_class(table.labels(group).loc[y.index], y) >= NESTED_SHARE
     recipe = Recipe(chosen, table.headers, target, identifiers, group if group and is_one_case else "")
-    groups = subjects_in(table, group, y.index) if group else None
-    return Training(X, y, groups, recipe, notes, _case_names(table, identifiers, y.index), covariates)
+    lines = copied_lines(weights[y.index])
+    uneven = weights[y.index].rename(table.weights) if lines is None else None
+    if lines is not None and len(lines) > len(y):
+        X, y = X.loc[lines], y.loc[lines]
+    groups = subjects_in(table, group, y.index.unique()).loc[y.index] if group else None
+    return Training(X, y, groups, recipe, notes, _case_names(table, identifiers, y.index), covariates, uneven)
 
 
 def _case_names(table: Table, identifiers: list[str], lines: pd.Index) -> pd.Index:
     """The first identifier that tells all the rows apart, or else their lines."""
-    columns = (pd.Index(table.frame[name].loc[lines]) for name in identifiers)
+    columns = (pd.Index(table.labels(name).loc[lines]) for name in identifiers)
     return next((names for names in columns if names.is_unique and not names.hasnans), lines.rename("line"))
 
 
-def _labels(table: Table, target: str, classes: Sequence[str], notes: list[str]) -> pd.Series:
-    column = table.frame[target]
+def _labels(table: Table, column: pd.Series, classes: Sequence[str], notes: list[str]) -> pd.Series:
+    target = str(column.name)
     _note_rows(column.index[column.isna()], f"with no class in {quoted(target)}", notes)
     y = column.dropna()
     if y.empty:
         raise ValueError(f"The class column {quoted(target)} is empty. Name another with {option('target')}.")
     if is_numeric_dtype(y):
         # Estimators take a fraction for a measurement, so a class such as 0.5 becomes text.
-        y = y.astype("int64") if (y % 1 == 0).all() else y.map("{:g}".format)
+        y = y.astype("int64") if (y % 1 == 0).all() else y.map(as_text)
     labels = sorted(y.unique().tolist())
+    heads_rows = target == table.frame.columns[0] and len(labels) == len(y)
+    note_equal_numbers(y, notes)
     if classes:
         wanted = y.isin(find_labels(classes, labels))
         others = sorted(y[~wanted].unique().tolist())
         if others:
             notes.append(f"Left out {counted((~wanted).sum(), 'row')} of class {listed(others)}, as asked.")
         return y[wanted]
-    if len(labels) > max(10, len(y) / 2):
+    if heads_rows or len(labels) > max(10, len(y) / 2):
+        hint = f" If the samples are in columns, give {option('transpose', True)}." if heads_rows else ""
         raise ValueError(
             f"Column {quoted(target)} has {len(labels)} different values in {len(y)} rows, so it does not "
-            f"hold classes. Name the class column with {option('target')}."
+            f"hold classes. Name the class column with {option('target')}.{hint}"
         )
     return y
 
@@ -221,7 +240,7 @@ def _subject_column(table: Table, identifiers: list[str], y: pd.Series, notes: l
     """The coarsest identifier whose values repeat. Numbers that only start anew in each class name no subjects."""
     sizes = {}
     for name in identifiers:
-        values = table.frame[name].loc[y.index].dropna()
+        values = table.labels(name).loc[y.index].dropna()
         cases = pd.DataFrame({"value": values, "class": y[values.index]})
         repeats_in_class = cases.duplicated().sum()
         is_site = _share_in_one_class(values, y) < NESTED_SHARE and len(values) > MOST_VISITS * values.nunique()
@@ -245,7 +264,7 @@ def _share_in_one_class(subjects: pd.Series, y: pd.Series) -> float:
 
 def subjects_in(table: Table, name: str, lines: pd.Index) -> pd.Series:
     """Each row's subject. A row that names none is its own, called after its line."""
-    subjects = table.frame[name].reindex(lines)
+    subjects = table.labels(name).reindex(lines)
     if subjects.isna().any():
         subjects = (
             subjects.map(as_text, na_action="ignore").astype(object).fillna(lines.to_series().map("line {}".format))

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,6 +11,7 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from bayesdecide.messages import option
+from bayesdecide.tables.cells import as_text, clean
 
 MAX_BYTES = 2**30
 MAX_COLUMNS = 20_000
@@ -25,10 +27,13 @@ class ReadOptions:
     separator: str | None = None
     decimal: str | None = None
     encoding: str | None = None
-    missing: Sequence[str] = ()
+    missing: Any = ()  # One mark or several, kept as a list of text.
     exact_labels: bool = False
+    transpose: bool = False
 
     def __post_init__(self) -> None:
+        marks = [self.missing] if isinstance(self.missing, str | int | float) else self.missing
+        object.__setattr__(self, "missing", [str(mark) for mark in marks])
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"{option('decimal')} must be '.' or ',', not {self.decimal!r}.")
         if self.header is not None and self.header < 0:
@@ -50,13 +55,19 @@ class Table:
     damaged : dict
         For each column of numbers with unreadable cells, a sentence that names them. It is kept as text.
     codes : dict
-        The numbers behind each column that is shown by its SPSS value labels.
+        The numbers behind each column that is shown by its value labels.
     limited : set
         The columns of numbers that also hold limits, as text such as "<0.5".
     categories : dict
         The columns that the file declares to be categories, each with its levels if they are ordered.
     empty_lines : list of int
         Lines of empty cells between the rows.
+    row_names : list
+        The first cells of the lines above the data, which name rows if the samples are in columns.
+    weights, filter : str
+        The columns that the file declares to weight its rows and to select them, if any.
+    cells : callable
+        Gives the named columns as the file holds them, before any became numbers.
     """
 
     frame: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -67,15 +78,30 @@ class Table:
     limited: set[str] = field(default_factory=set)
     categories: dict[str, list[Any] | None] = field(default_factory=dict)
     empty_lines: list[int] = field(default_factory=list)
+    row_names: list[Any] = field(default_factory=list)
+    weights: str = ""
+    filter: str = ""
+    cells: Callable[[list[str]], pd.DataFrame] | None = None
 
     def holds_numbers(self, name: str) -> bool:
         return is_numeric_dtype(self.frame[name]) or name in self.limited
 
+    def labels(self, name: str) -> pd.Series:
+        """A column as labels: as text where a number would not show it as typed, as with 01, 1.10 or 1E1."""
+        column = self.frame[name]
+        if self.cells is None or not self.holds_numbers(name):
+            return column
+        cells = self.cells([name])[name].where(column.notna())
+        texts = cells.map({cell: clean(as_text(cell)) for cell in cells.dropna().unique()}).astype("str")
+        pairs = pd.DataFrame({"text": texts, "number": column}).dropna().drop_duplicates()
+        is_plain = name not in self.limited and all(text == as_text(number) for text, number in pairs.to_numpy())
+        return column if is_plain else texts
+
     def typed(self, name: str) -> pd.Series:
         """A column, as a pandas category if the file declares it one."""
-        column = self.frame[name]
         if name not in self.categories:
-            return column
+            return self.frame[name]
+        column = self.labels(name)
         order = self.categories[name]
         if order is None or not column.dropna().isin(order).all():
             return column.astype("category")
@@ -84,6 +110,19 @@ class Table:
     @property
     def has_header(self) -> bool:
         return any(self.headers.values())
+
+
+@contextmanager
+def refusing_damage(kind: str, remedy: str = "Save it again.") -> Iterator[None]:
+    """Libraries report a damaged file through many types of error, and a panic in Rust is not even an Exception."""
+    try:
+        yield
+    except (KeyboardInterrupt, SystemExit, MemoryError):
+        raise
+    except BaseException as error:
+        if type(error) is ValueError:
+            raise
+        raise ValueError(f"The {kind} cannot be read ({error}). {remedy}") from None
 
 
 def check_limit(size: int, limit: int, unit: str) -> None:

@@ -6,23 +6,26 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import islice, zip_longest
 
-import charset_normalizer
 import clevercsv
 import pandas as pd
+from bs4 import UnicodeDammit
 from pandas.api.types import is_numeric_dtype
 
 from bayesdecide.messages import option
 from bayesdecide.tables.cells import NO_LABEL, clean, is_number
 from bayesdecide.tables.columns import ColumnCells, convert_columns, decimal_mark
-from bayesdecide.tables.layout import HEAD_ROWS, SUMMARY, Layout, Row, arrange, find_layout, name_columns
+from bayesdecide.tables.layout import HEAD_ROWS, Layout, Row, arrange, arrange_sheet, find_layout, name_columns
 from bayesdecide.tables.table import ReadOptions, Table
+from bayesdecide.tables.totals import SUMMARY
 
 # A table has too few words to tell one 8-bit code page from another, so only the commonest is offered.
-ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+ENCODINGS = ["utf-8", "windows-1252"]
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "space": " "}
+_BINARY = re.compile(r"([\x01-\x08\x0e-\x19].*?){3}", re.DOTALL)  # One stray control character is no sign.
 _PLAIN = {
     mark: re.compile(rf"[+-]?(?!0\d|\d{{16}})(\d+([{mark}]\d*)?|[{mark}]\d+)([eE][+-]?\d+)?", re.ASCII) for mark in ".,"
 }
@@ -30,30 +33,43 @@ _PLAIN = {
 
 def decode(data: bytes, encoding: str | None) -> tuple[str, list[str]]:
     """The file's text with plain line ends, and a note if its encoding is a guess."""
-    found = charset_normalizer.from_bytes(data, cp_isolation=[encoding] if encoding else ENCODINGS, threshold=99)
-    # Other bytes are hardly ever valid UTF-8 by chance, however natural they may look as Windows-1252.
-    best = next((match for match in found if match.encoding == "utf_8" and b"\0" not in data[:100]), found.best())
-    if best is None:
-        raise ValueError(
-            f"The file is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}, nor a known kind of "
-            f"table. Name its encoding with {option('encoding')} (such as cp1250 or cp932), or save it as CSV UTF-8."
-        )
-    guessed = not encoding and best.encoding == "cp1252"
-    notes = [f"Read the text as Windows-1252; if letters look wrong, give {option('encoding')}."] if guessed else []
-    text = str(best)
-    return (text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text), notes
+    remedy = f"Name its encoding with {option('encoding')} (such as cp1250 or cp932), or save it as CSV UTF-8."
+    if encoding:
+        try:
+            return _plain_lines(data.decode(encoding)), []
+        except (LookupError, UnicodeError) as error:
+            raise ValueError(f"The file cannot be read as {encoding} ({error}). {remedy}") from None
+    found = UnicodeDammit(data, user_encodings=ENCODINGS)  # A byte-order mark comes first, then these in turn.
+    text = _plain_lines(found.unicode_markup or "")
+    if found.original_encoding == "windows-1252":
+        return text, [f"Read the text as Windows-1252; if letters look wrong, give {option('encoding')}."]
+    if text and (found.contains_replacement_characters or not str(found.original_encoding).startswith("utf")):
+        raise ValueError(f"The file is not text in UTF-8, UTF-16 or Windows-1252, nor a known kind of table. {remedy}")
+    return text, []
 
 
-def read_text(text: str, options: ReadOptions) -> Table:
-    """Read a table of separated values."""
+def _plain_lines(text: str) -> str:
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(text: str, options: ReadOptions, wanted: Sequence[str]) -> Table:
+    """Read a table of separated values. Column names in `wanted` help to find its header."""
     text = text.replace("\0", "")
     if not re.search(r"[^\n\x1a]\n\Z", text[-2:]):
         text = text.rstrip("\n\x1a") + "\n"
     if re.match(r"\s*(<(!doctype|html|table|\?xml)|\{\s*\")", text, re.I):
         raise ValueError("The file is HTML, XML or JSON, whatever its name says. Save it as xlsx or CSV.")
+    if _BINARY.search(text[:1000]):
+        raise ValueError(
+            f"The file is not text, nor a known kind of table. Save it as CSV, or give {option('encoding')}."
+        )
     separator = _separator(text, options.separator)
+    if options.transpose:
+        turned = arrange_sheet(list(_rows(text, separator)), options, wanted)
+        convert_columns(turned, options, separator)
+        return turned
     head = _head(_rows(text, separator), options.header or 0)
-    layout = find_layout(head, options.header)
+    layout = find_layout(head, options.header, wanted)
     _add_row_name_header(layout, head, separator != "," or text.startswith('"'))
     table, mark = _read_regular(text, separator, head, layout, options) or (None, None)
     if table is None:
@@ -185,14 +201,26 @@ def _read_regular(
         all(map(is_numeric_dtype, numbers.dtypes))
         and numbers.notna().any(axis=1).all()
         and (mark is not None or separator == "," or not (numbers % 1).any(axis=None))
-        and not any(SUMMARY.fullmatch(clean(str(cell))) for cell in frame.iloc[-1])
+        and not any(
+            SUMMARY.fullmatch(clean(str(cell))) for j in frame.columns.drop(plain) for cell in frame[j].unique()
+        )
         # pandas pads a short line without a word.
         and (not (last.isna() | (last == "")).any() or _all_lines_full(data[len(above) :], separator, frame.shape))
     )
     if not is_regular:
         return None
     frame.index += layout.first_line
-    return name_columns(Table(notes=list(layout.notes)), frame, headers), mark
+    table = name_columns(layout.new_table(), frame, headers)
+    table.cells = partial(_read_cells, data[len(above) :], separator, table.frame.columns, frame.index)
+    return table, mark
+
+
+def _read_cells(data: bytes, separator: str, columns: pd.Index, lines: pd.Index, names: list[str]) -> pd.DataFrame:
+    """Some columns of a regular table once more, as text."""
+    cells = pd.read_csv(
+        io.BytesIO(data), sep=separator, names=columns, usecols=names, dtype=object, skipinitialspace=True
+    )
+    return cells.set_axis(lines)
 
 
 def _all_lines_full(data: bytes, separator: str, shape: tuple[int, int]) -> bool:

@@ -8,47 +8,55 @@ import zipfile
 from collections.abc import Sequence
 from typing import Any
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from bayesdecide.messages import listed, option, quoted
 from bayesdecide.tables.cells import as_text, clean, is_number, spelling_key
 from bayesdecide.tables.columns import convert_columns
-from bayesdecide.tables.layout import HEAD_ROWS, Row, arrange, find_layout
-from bayesdecide.tables.table import MAX_BYTES, MAX_SHEET_CELLS, ReadOptions, Table, check_limit
+from bayesdecide.tables.layout import HEAD_ROWS, Row, arrange_sheet, find_layout
+from bayesdecide.tables.table import MAX_BYTES, MAX_SHEET_CELLS, ReadOptions, Table, check_limit, refusing_damage
+from bayesdecide.tables.xlsx import inspect_sheet
 
 _DIMENSION = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
 
 
 def read_workbook(data: bytes, options: ReadOptions, wanted: Sequence[str]) -> Table:
     """Read the sheet that holds the data. Column names in `wanted` help to find it."""
-    try:
-        is_ods = _check_archive(data)
+    remedy = (
+        "It is damaged, protected by a password or no workbook: open it in a spreadsheet program and save it as xlsx."
+    )
+    with refusing_damage("workbook", remedy):
+        parts = _check_archive(data)
+        is_ods = "content.xml" in parts
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         name = _choose_sheet(book, options.sheet, wanted)
         sheet = book.get_sheet_by_name(name, load_merged_cells=not is_ods)
         rows = _rows(sheet)
-    except (CalamineError, zipfile.BadZipFile) as error:
-        raise ValueError(
-            f"The workbook cannot be read ({error}). It is damaged, protected by a password or no "
-            "workbook: open it in a spreadsheet program and save it again as xlsx."
-        ) from None
-    layout = find_layout(rows, options.header)
-    # A label merged down over several rows belongs to each of them.
-    for (top, left), (bottom, right) in [] if is_ods else sheet.merged_cell_ranges:
-        if left == right < len(rows[0].cells) and top + 1 >= layout.first_line:
-            for row in rows[top + 1 : bottom + 1]:
-                row.cells[left] = rows[top].cells[left]
-    table = arrange(rows, layout)
+        hidden = inspect_sheet(zipfile.ZipFile(io.BytesIO(data)), name, rows) if "xl/workbook.xml" in parts else []
+        _fill_merged_cells(rows, [] if is_ods else sheet.merged_cell_ranges, options)
+    table = arrange_sheet(rows, options, wanted)
+    table.notes += hidden
     if len(book.sheet_names) > 1:
         table.notes.insert(0, f"Read sheet {quoted(name)} of {listed(book.sheet_names)} ({option('sheet')} chooses).")
     convert_columns(table, options)
     return table
 
 
-def _check_archive(data: bytes) -> bool:
-    """Refuse a zipped workbook that would fill the memory. Returns whether it is OpenDocument."""
+def _fill_merged_cells(rows: list[Row], ranges: list[Any], options: ReadOptions) -> None:
+    """A label merged over several cases belongs to each of them."""
+    first_line = find_layout(rows, options.header).first_line if ranges and not options.transpose else 0
+    for (top, left), (bottom, right) in ranges:
+        is_across_cases = top == bottom and left > 0 if options.transpose else left == right
+        if is_across_cases and top + 1 >= first_line:
+            for row in rows[top : bottom + 1]:
+                for j in range(left, min(right + 1, len(row.cells))):
+                    row.cells[j] = rows[top].cells[left]
+
+
+def _check_archive(data: bytes) -> list[str]:
+    """Refuse a zipped workbook that would fill the memory. Returns the names of its parts."""
     if not data.startswith(b"PK"):
-        return False
+        return []
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         check_limit(sum(part.file_size for part in archive.infolist()), MAX_BYTES, "bytes when unpacked")
         for name in archive.namelist():
@@ -59,7 +67,7 @@ def _check_archive(data: bytes) -> bool:
                     columns = sum((letter - 64) * 26**i for i, letter in enumerate(corner[1][::-1]))
                     where = f"cells up to {(corner[1] + corner[2]).decode()}"
                     check_limit(columns * int(corner[2]), MAX_SHEET_CELLS, where)
-        return "content.xml" in archive.namelist()
+        return archive.namelist()
 
 
 def _rows(sheet: CalamineSheet, most: int | None = None) -> list[Row]:

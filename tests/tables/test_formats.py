@@ -1,3 +1,6 @@
+import bz2
+import gzip
+import lzma
 import sys
 import zipfile
 
@@ -5,6 +8,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+import xlsxwriter
 
 from bayesdecide.tables import open_table, read_table, select_training
 
@@ -103,6 +107,126 @@ def test_a_missing_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyreadstat", None)
     with pytest.raises(ValueError, match=r"bayesdecide\[formats\]"):
         read_table(tmp_path / "study.sav")
+
+
+def test_hidden_rows_and_columns_are_named(workbook):
+    def hide(sheet):
+        sheet.row_dimensions[3].hidden = sheet.column_dimensions["B"].hidden = True
+
+    frame = read_table(workbook(hide, About=[["Notes"]], Data=ROWS))
+    pd.testing.assert_frame_equal(frame, EXPECTED)
+    assert "hides line 3." in frame.attrs["notes"][1]
+    assert "hides column 2," in frame.attrs["notes"][2]
+
+
+def test_formulas_without_a_result_are_refused(workbook):
+    with pytest.raises(ValueError, match="formulas in 'B3' were never calculated"):
+        read_table(workbook(Data=[*ROWS[:2], [2.5, "=1+2", "a"], *ROWS[3:]]))
+    skipped = read_table(workbook(Data=[["=TODAY()"], *ROWS, ["=SUM(A3:A6)", "=SUM(B3:B6)", "Total"]]))
+    pd.testing.assert_frame_equal(skipped, EXPECTED)
+
+
+def test_a_stand_in_zero_is_no_result(tmp_path):
+    def save(results):
+        with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
+            sheet = book.add_worksheet()
+            for i, row in enumerate(ROWS):
+                sheet.write_row(i, 0, row)
+            for i, result in enumerate(results, start=1):
+                sheet.write_formula(i, 1, "=1+1", None, result)
+        return tmp_path / "book.xlsx"
+
+    with pytest.raises(ValueError, match="formulas in 'B2', 'B3' were never"):
+        read_table(save([0, 0]))
+    assert read_table(save([0, 7]))["y"].tolist() == [0, 7, 5, 4]
+
+
+def test_a_transposed_workbook_with_merged_classes(workbook):
+    rows = [["Run 7"], ["class", "a", None, "b", "b"], *zip(*(row[:2] for row in ROWS), strict=True)]
+    frame = read_table(workbook(lambda sheet: sheet.merge_cells("B2:C2"), Data=rows), transpose=True)
+    pd.testing.assert_frame_equal(frame, EXPECTED[["class", "x", "y"]])
+
+
+def test_a_transposed_parquet_file(tmp_path):
+    pd.DataFrame({"gene": ["p", "q"], "s1": [1.5, 2], "s2": [3.5, None]}).to_parquet(tmp_path / "t.parquet")
+    expected = pd.DataFrame({"gene": ["s1", "s2"], "p": [1.5, 3.5], "q": [2, None]})
+    pd.testing.assert_frame_equal(read_table(tmp_path / "t.parquet", transpose=True), expected)
+
+
+def test_open_table_takes_the_options_of_read_table(workbook):
+    table = open_table(workbook(train=ROWS, new=ROWS[:3]), sheet="new", missing=3)
+    np.testing.assert_array_equal(table.frame["y"], [2, np.nan])
+
+
+def test_spss_weights_and_filter(weighted_spss):
+    table = open_table(weighted_spss([2, 1, 3, 1, 0, 1]))
+    training = select_training(table, "class")
+    assert training.X.to_dict("list") == {"x": [1.5, 1.5, 2.5, 4.5, 7.5]}
+    assert training.y.tolist() == ["a", "a", "a", "b", "b"]
+    notes = " ".join(training.notes)
+    assert "'n' as the file's weights" in notes and "'filter_$' as the file's filter" in notes
+    assert "no weight: line 3, 5." in notes
+    assert select_training(table, "class", ignore=["n", "filter_$"]).X.shape == (6, 1)
+    assert select_training(table, "class", keep=["n"]).X["n"].tolist() == [2, 1, 1, 0, 1]
+
+
+def test_weights_that_are_no_counts_stay_weights(weighted_spss):
+    training = select_training(open_table(weighted_spss([0.5, 1, 3, 1.25, 2, 1])), "class")
+    assert training.weights.to_dict() == {1: 0.5, 2: 1, 4: 1.25, 5: 2, 6: 1}
+
+
+@pytest.mark.parametrize("version", [114, 117, 118])
+def test_stata(tmp_path, version):
+    expected = EXPECTED.rename(columns={"class": "kind"})  # Stata reserves the word.
+    expected.astype({"kind": "category"}).to_stata(tmp_path / "t.dta", write_index=False, version=version)
+    pd.testing.assert_frame_equal(read_table(tmp_path / "t.dta"), expected)
+
+
+def test_sas_transport(tmp_path):
+    import pyreadstat
+
+    pyreadstat.write_xport(EXPECTED, tmp_path / "t.xpt")
+    pd.testing.assert_frame_equal(read_table(tmp_path / "t.xpt"), EXPECTED)
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress, bz2.compress, lzma.compress])
+def test_r_data_is_named(tmp_path, pack):
+    (tmp_path / "study.RData").write_bytes(pack(b"RDX3\nX\n\0\0\0\3"))
+    with pytest.raises(ValueError, match=r"R data.*write\.csv"):
+        read_table(tmp_path / "study.RData")
+
+
+ARFF = "@relation r\n@attribute\tx real % cm\n@attribute class{x, X, NA, 'it\\'s', '5%', 01, not sure}\n@data\n"
+
+
+@pytest.mark.parametrize(
+    ("line", "label"),
+    [
+        ("1.5,x % checked", "x"),
+        ("1.5\tx", "x"),
+        ("1.5 X", "X"),
+        ("1.5,NA", "NA"),
+        ("1.5,'it\\'s'", "it's"),
+        ("'1.5',\"it's\"", "it's"),
+        ("1.5,'5%' % a, b", "5%"),
+        ("1.5,01", "01"),
+        ("1.5, not sure", "not sure"),
+    ],
+)
+def test_arff_lines(saved, line, label):
+    frame = read_table(saved(f"{ARFF}{line}\n" + "2.5,x\n" * 4))
+    assert frame.iloc[0].tolist() == [1.5, label]
+
+
+@pytest.mark.parametrize(("line", "message"), [("1.5,y", "'y', which .* not declare"), ("1.5", "1 values for 2")])
+def test_arff_lines_that_weka_refuses(saved, line, message):
+    with pytest.raises(ValueError, match=f"Line 5 .*{message}"):
+        read_table(saved(f"{ARFF}{line}\n"))
+
+
+def test_arff_weights(saved):
+    training = select_training(open_table(saved(f"{ARFF}1.5,x,{{2}}\n2.5,X\n3.5,X\n")), "class")
+    assert training.X.to_dict("list") == {"x": [1.5, 1.5, 2.5, 3.5]}
 
 
 def test_arff(saved):

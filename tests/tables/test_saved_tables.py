@@ -1,5 +1,6 @@
 """Public tables as their users saved them, against their published readings."""
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -34,6 +35,8 @@ READINGS = [
     ("iris.sav", "Species", 4, ["setosa", "versicolor", "virginica"], [50, 50, 50], "Sepal.Length", 5.8433),
     ("glass.arff", "Class", 9, GLASS, [70, 76, 13, 29, 9, 17], "Na", 13.4079),
     ("vehicle_xaa.dat", "19", 18, ["bus", "opel", "saab", "van"], [26, 20, 20, 28], "column 1", 92.5638),
+    ("iris.dta", "Species", 4, ["setosa", "versicolor", "virginica"], [50, 50, 50], "SepalLength", 5.8433),
+    ("iris.sas7bdat", "Species", 4, ["Iris-setosa", "Iris-versic", "Iris-virgin"], [50] * 3, "SepalLength", 5.8433),
 ]
 
 
@@ -43,6 +46,30 @@ def test_published_reading(shared, file, target, features, classes, counts, colu
     assert training.X.shape == (sum(counts), features)
     assert training.y.value_counts().to_dict() == dict(zip(classes, counts, strict=True))
     assert training.X[column].mean() == pytest.approx(mean, abs=5e-5)
+
+
+def test_the_empty_last_row_of_a_sas_file_is_read(shared):
+    assert len(read_table(shared / "saved-tables" / "iris.sas7bdat")) == 151
+
+
+def test_samples_in_columns(shared):
+    path = shared / "saved-tables" / "metabolites_in_rows.txt"
+    with pytest.raises(ValueError, match=r"'Label' heads a row.*transpose=True"):
+        select_training(open_table(path), "Label")
+    training = select_training(open_table(path, transpose=True), "Label")
+    assert training.X.shape == (14, 3763)
+    assert training.y.value_counts().to_dict() == {"QC": 2, "AC9.1": 3, "AC9.2": 3, "AC9.3": 3, "E30": 3}
+    expected = pd.read_csv(path, sep="\t", skiprows=[1], index_col=0).T
+    np.testing.assert_array_equal(training.X, expected)
+    assert training.case_names.tolist() == expected.index.tolist()
+
+
+def test_spots_on_objects_are_replicates(shared):
+    training = select_training(open_table(shared / "saved-tables" / "glass_replicates.csv"), "class")
+    assert training.y.value_counts().to_dict() == {"Dutch": 121, "Colonial": 21, "Unknown": 9}
+    assert (training.groups.name, training.groups.nunique()) == ("regno", 42)
+    peaks = training.X.filter(regex=r"_(K12|L1)$")
+    assert (peaks.shape[1], peaks.nunique().eq(1).sum()) == (31, 2)
 
 
 def test_clean_tables_read_as_in_pandas_and_keep_every_feature(shared):

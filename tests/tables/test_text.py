@@ -79,6 +79,21 @@ def test_labels_that_look_like_another_encoding(saved, label, encoding, padding)
     assert set(read_table(saved(text, encoding))["class"]) == {label, "plain"}
 
 
+@pytest.mark.parametrize(
+    ("written", "named"),
+    [("utf-8-sig", "utf-8-sig"), ("utf-8", "UTF-8-SIG"), ("utf-8-sig", "utf8"), ("utf-16-be", "utf-16-be")],
+)
+def test_a_named_encoding_is_used(saved, written, named):
+    path = saved(SAME_TABLE["quoted"], written)
+    pd.testing.assert_frame_equal(read_table(path, encoding=named), EXPECTED)
+
+
+@pytest.mark.parametrize("named", ["utf-8", "no-such", "hex"])
+def test_a_named_encoding_that_does_not_fit(saved, named):
+    with pytest.raises(ValueError, match=f"cannot be read as {named}"):
+        read_table(saved(CLEAN, "cp1252"), encoding=named)
+
+
 def test_other_code_pages_go_by_name(saved):
     path = saved("рост,класс\n1.5,да\n2.5,нет\n", "cp1251")
     assert "`encoding`" in read_table(path).attrs["notes"][0]
