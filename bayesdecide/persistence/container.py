@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+import io
 import json
 import os
 from collections.abc import Mapping
@@ -18,12 +20,16 @@ if TYPE_CHECKING:
 
 FORMAT_NAME = "bayesdecide model"
 FORMAT_VERSION = 2
+# HDF5 can loop forever on one wrong byte in a part that it does not check. So a digest of the whole file follows
+# its end, where netCDF readers do not look.
+_DIGEST_MARK = b"\nbayesdecide sha256 "
+_DIGEST_SIZE = hashlib.sha256().digest_size
 
 type Fields = dict[str, Any]
 
 
 def write_fields(fields: Fields, groups: Mapping[str, xr.Dataset], path: str | os.PathLike[str]) -> None:
-    """Write the fields as the group "model", beside other groups, with a checksum on each array."""
+    """Write the fields as the group "model", beside other groups, with checksums on each array and on the whole."""
     import xarray as xr
 
     arrays: dict[str, Array] = {}
@@ -37,7 +43,8 @@ def write_fields(fields: Fields, groups: Mapping[str, xr.Dataset], path: str | o
         for node in tree.subtree
     }
     # A copy: xarray returns a view, and Python 3.12 crashes at exit if a traceback still holds that.
-    write_bytes(path, bytes(tree.to_netcdf(engine="h5netcdf", encoding=encoding)))
+    data = bytes(tree.to_netcdf(engine="h5netcdf", encoding=encoding))
+    write_bytes(path, data + _DIGEST_MARK + hashlib.sha256(data).digest())
 
 
 def _encoded(value: Any, name: str, arrays: dict[str, Array]) -> Any:
@@ -77,16 +84,18 @@ def read_tree(path: str | os.PathLike[str]) -> xr.DataTree:
     """Read a model's tree into memory, refusing damaged, foreign and newer files."""
     import xarray as xr
 
-    # An open file keeps xarray from reading the name as a web address.
-    with Path(path).open("rb") as file:
-        try:
-            with xr.open_datatree(file, engine="h5netcdf", phony_dims="access") as tree:
-                is_model = str(tree.attrs.get("format")) == FORMAT_NAME
-                version = int(tree.attrs["format_version"]) if is_model else 0
-                if 1 <= version <= FORMAT_VERSION:
-                    return tree.load()
-        except Exception as error:  # HDF5 reports damage through many exception types.
-            raise damaged_file_error(path) from error
+    data = Path(path).read_bytes()
+    content, digest = data[:-_DIGEST_SIZE], data[-_DIGEST_SIZE:]
+    if content.endswith(_DIGEST_MARK) and hashlib.sha256(content.removesuffix(_DIGEST_MARK)).digest() != digest:
+        raise damaged_file_error(path)
+    try:
+        with xr.open_datatree(io.BytesIO(data), engine="h5netcdf", phony_dims="access") as tree:
+            is_model = str(tree.attrs.get("format")) == FORMAT_NAME
+            version = int(tree.attrs["format_version"]) if is_model else 0
+            if 1 <= version <= FORMAT_VERSION:
+                return tree.load()
+    except Exception as error:  # HDF5 reports damage through many exception types.
+        raise damaged_file_error(path) from error
     if version > FORMAT_VERSION:
         raise ValueError(
             f"'{path}' has format version {version}, newer than this release reads ({FORMAT_VERSION}). "

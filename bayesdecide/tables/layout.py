@@ -155,25 +155,29 @@ def name_lines(rows: Sequence[Row]) -> str:
 
 def arrange_sheet(rows: Sequence[Row], options: ReadOptions, wanted: Sequence[str] = ()) -> Table:
     """The table in all the rows of a file, whichever way round it lies."""
-    rows = _transposed(rows) if options.transpose else rows
+    notes: list[str] = []
+    rows = _transposed(rows, notes) if options.transpose else rows
     table = arrange(rows, find_layout(rows, options.header, wanted))
-    if options.transpose:
-        table.notes.insert(0, "Read each column as a case, so a line in these notes is a column of the file.")
+    table.notes[:0] = notes
     return table
 
 
-def _transposed(rows: Sequence[Row]) -> list[Row]:
-    """Titles above the table and notes below it are left behind."""
-    full = [row.line for row in rows if row.filled() > 1]
-    if not full:
+def table_top(rows: Sequence[Row]) -> int:
+    """The first line that is too full to be a title."""
+    widest = max((row.filled() for row in rows), default=0)
+    return next((row.line for row in rows if row.filled() > widest / 2), 0)
+
+
+def _transposed(rows: Sequence[Row], notes: list[str]) -> list[Row]:
+    lengths = Counter(len(row.cells) for row in rows if row.filled() > 1)
+    if not lengths:
         raise ValueError(f"The table has no samples beside its first column. Leave out {option('transpose', True)}.")
-    widest = max(row.filled() for row in rows)
-    top = next(row.line for row in rows if row.filled() > widest / 2)
-    width = Counter(len(row.cells) for row in rows if row.filled() > 1).most_common(1)[0][0]
-    # A feature that no sample has still has all its cells.
-    rows = [
-        row for row in rows if row.line >= top and row.filled() and (row.line <= full[-1] or len(row.cells) == width)
-    ]
+    top, width = table_top(rows), lengths.most_common(1)[0][0]
+    titles = {row.line: row for row in rows if row.filled() and (row.line < top or len(row.cells) == 1)}
+    rows = [row for row in rows if row.filled() and row.line not in titles]
+    if titles:
+        notes.append(f"Skipped {name_lines(list(titles.values()))}: titles or notes.")
+    notes.append("Read each column as a case, so from here on a line means a column of the file.")
     if len(rows[0].cells) == width - 1:  # R leaves out the corner.
         rows[0] = Row(rows[0].line, ["", *rows[0].cells])
     for row in rows:

@@ -10,20 +10,20 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice, zip_longest
 
+import chardet
 import clevercsv
 import pandas as pd
-from bs4 import UnicodeDammit
 from pandas.api.types import is_numeric_dtype
 
 from bayesdecide.messages import option
 from bayesdecide.tables.cells import NO_LABEL, clean, is_number
 from bayesdecide.tables.columns import ColumnCells, convert_columns, decimal_mark
 from bayesdecide.tables.layout import HEAD_ROWS, Layout, Row, arrange, arrange_sheet, find_layout, name_columns
-from bayesdecide.tables.table import ReadOptions, Table
+from bayesdecide.tables.table import MAX_BYTES, ReadOptions, Table
 from bayesdecide.tables.totals import SUMMARY
 
 # A table has too few words to tell one 8-bit code page from another, so only the commonest is offered.
-ENCODINGS = ["utf-8", "windows-1252"]
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "space": " "}
 _BINARY = re.compile(r"([\x01-\x08\x0e-\x19].*?){3}", re.DOTALL)  # One stray control character is no sign.
 _PLAIN = {
@@ -33,23 +33,17 @@ _PLAIN = {
 
 def decode(data: bytes, encoding: str | None) -> tuple[str, list[str]]:
     """The file's text with plain line ends, and a note if its encoding is a guess."""
-    remedy = f"Name its encoding with {option('encoding')} (such as cp1250 or cp932), or save it as CSV UTF-8."
-    if encoding:
-        try:
-            return _plain_lines(data.decode(encoding)), []
-        except (LookupError, UnicodeError) as error:
-            raise ValueError(f"The file cannot be read as {encoding} ({error}). {remedy}") from None
-    found = UnicodeDammit(data, user_encodings=ENCODINGS)  # A byte-order mark comes first, then these in turn.
-    text = _plain_lines(found.unicode_markup or "")
-    if found.original_encoding == "windows-1252":
-        return text, [f"Read the text as Windows-1252; if letters look wrong, give {option('encoding')}."]
-    if text and (found.contains_replacement_characters or not str(found.original_encoding).startswith("utf")):
-        raise ValueError(f"The file is not text in UTF-8, UTF-16 or Windows-1252, nor a known kind of table. {remedy}")
-    return text, []
-
-
-def _plain_lines(text: str) -> str:
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    name = encoding or chardet.detect(data, include_encodings=ENCODINGS, max_bytes=MAX_BYTES)["encoding"] or "utf-8"
+    try:
+        text = data.decode(name)
+    except (LookupError, UnicodeError):
+        raise ValueError(
+            f"The file cannot be read as {encoding or 'UTF-8, UTF-16 or Windows-1252'}, nor as a known kind of "
+            f"table. Name its encoding with {option('encoding')} (such as cp1250 or cp932), or save it as CSV UTF-8."
+        ) from None
+    guessed = not encoding and "1252" in name and not data.isascii()
+    notes = [f"Read the text as Windows-1252; if letters look wrong, give {option('encoding')}."] if guessed else []
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"), notes
 
 
 def read_text(text: str, options: ReadOptions, wanted: Sequence[str]) -> Table:

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 from zipfile import ZipFile
 
 from bayesdecide.messages import listed
-from bayesdecide.tables.layout import Row
+from bayesdecide.tables.layout import Row, table_top
 from bayesdecide.tables.totals import SUMMARY
 
 _TRUE = ("1", "true")
@@ -48,8 +48,7 @@ def _sheet_xml(archive: ZipFile, book: ElementTree.Element, name: str) -> bytes:
 
 def _uncalculated(sheet: ElementTree.Element, rows: Sequence[Row], awaits_calculation: bool) -> list[str]:
     """Writers that cannot calculate store no result, or store 0 throughout and ask for a calculation on opening."""
-    widest = max((row.filled() for row in rows), default=0)
-    top = next((row.line for row in rows if row.filled() > widest / 2), 0)
+    top = table_top(rows)
     totals = {row.line for row in rows if any(SUMMARY.fullmatch(str(cell)) for cell in row.cells)} - {top}
     results: dict[str, dict[str, str]] = defaultdict(dict)
     for cell in sheet.iterfind(".//{*}c[{*}f]"):

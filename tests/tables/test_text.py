@@ -24,6 +24,7 @@ SAME_TABLE = {
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "no final line end": CLEAN.rstrip(),
+    "padded with zeros": CLEAN + "\0" * 50,
     "tabs": CLEAN.replace(",", "\t"),
     "aligning tabs": CLEAN.replace(",", "\t").replace("2\t-", "2\t\t-"),
     "pipes": CLEAN.replace(",", "|"),
@@ -71,7 +72,8 @@ def test_encodings(saved, encoding):
 
 
 @pytest.mark.parametrize(
-    ("label", "encoding"), [("鳞斑孤版鳞斑", "utf-8"), ("Sië Tödî", "cp1252"), ("Solefué", "cp1252")]
+    ("label", "encoding"),
+    [("鳞斑孤版鳞斑", "utf-8"), ("Sië Tödî", "cp1252"), ("Solefué", "cp1252"), ("恶性", "utf-16-le")],
 )
 @pytest.mark.parametrize("padding", ["", "0"])
 def test_labels_that_look_like_another_encoding(saved, label, encoding, padding):
