@@ -7,8 +7,9 @@ from xml.etree import ElementTree
 from zipfile import ZipFile
 
 from bayesdecide.messages import listed
+from bayesdecide.tables.cells import is_word
 from bayesdecide.tables.layout import Row, table_top
-from bayesdecide.tables.totals import SUMMARY
+from bayesdecide.tables.totals import summary_rows
 
 _TRUE = ("1", "true")
 # Most sheets hold neither, and need no second parse.
@@ -49,7 +50,7 @@ def _sheet_xml(archive: ZipFile, book: ElementTree.Element, name: str) -> bytes:
 def _uncalculated(sheet: ElementTree.Element, rows: Sequence[Row], awaits_calculation: bool) -> list[str]:
     """Writers that cannot calculate store no result, or store 0 throughout and ask for a calculation on opening."""
     top = table_top(rows)
-    totals = {row.line for row in rows if any(SUMMARY.fullmatch(str(cell)) for cell in row.cells)} - {top}
+    totals = _total_lines([row for row in rows if row.line > top])
     results: dict[str, dict[str, str]] = defaultdict(dict)
     for cell in sheet.iterfind(".//{*}c[{*}f]"):
         place = re.fullmatch(r"([A-Z]+)(\d+)", cell.get("r", ""))
@@ -61,3 +62,11 @@ def _uncalculated(sheet: ElementTree.Element, rows: Sequence[Row], awaits_calcul
         are_stand_ins = awaits_calculation and set(column.values()) == {"0"}
         lacking += [place for place, result in column.items() if are_stand_ins or not result]
     return lacking
+
+
+def _total_lines(body: Sequence[Row]) -> set[int]:
+    body = [row for row in body if row.filled()]
+    if not body:
+        return set()
+    numeric = {j for j, cell in enumerate(body[0].cells) if not is_word(cell)}
+    return {body[i].line for i in summary_rows([row.cells for row in body], numeric)}

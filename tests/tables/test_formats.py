@@ -121,7 +121,7 @@ def test_hidden_rows_and_columns_are_named(workbook):
 
 def test_formulas_without_a_result_are_refused(workbook):
     with pytest.raises(ValueError, match="formulas in 'B3' were never calculated"):
-        read_table(workbook(Data=[*ROWS[:2], [2.5, "=1+2", "a"], *ROWS[3:]]))
+        read_table(workbook(Data=[*ROWS[:2], [2.5, "=1+2", "Mean Creek"], *ROWS[3:]]))
     skipped = read_table(workbook(Data=[["=TODAY()"], *ROWS, ["=SUM(A3:A6)", "=SUM(B3:B6)", "Total"]]))
     pd.testing.assert_frame_equal(skipped, EXPECTED)
 

@@ -40,7 +40,7 @@ def cached_callback(function: Callable[..., Any], signature: Any) -> CFunc:
     """As `numba.cfunc(signature, cache=True)(function)`, with a `ForgivingCache`."""
     callback = CFunc(function, (signature.args, signature.return_type), locals={}, options={})
     with suppress(RuntimeError):  # Numba found no folder that it can write to.
-        callback._cache = ForgivingCache(function)
+        callback._cache = ForgivingCache(function)  # type: ignore[attr-defined]
     callback.compile()
     return callback
 
