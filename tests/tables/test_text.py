@@ -24,6 +24,7 @@ SAME_TABLE = {
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "no final line end": CLEAN.rstrip(),
+    "padded with zeros": CLEAN + "\0" * 50,
     "tabs": CLEAN.replace(",", "\t"),
     "aligning tabs": CLEAN.replace(",", "\t").replace("2\t-", "2\t\t-"),
     "pipes": CLEAN.replace(",", "|"),
@@ -71,12 +72,28 @@ def test_encodings(saved, encoding):
 
 
 @pytest.mark.parametrize(
-    ("label", "encoding"), [("鳞斑孤版鳞斑", "utf-8"), ("Sië Tödî", "cp1252"), ("Solefué", "cp1252")]
+    ("label", "encoding"),
+    [("鳞斑孤版鳞斑", "utf-8"), ("Sië Tödî", "cp1252"), ("Solefué", "cp1252"), ("恶性", "utf-16-le")],
 )
 @pytest.mark.parametrize("padding", ["", "0"])
 def test_labels_that_look_like_another_encoding(saved, label, encoding, padding):
     text = f"size,class\n1.5{padding},plain\n" + f"2.5,{label}\n3.5,plain\n" * 9
     assert set(read_table(saved(text, encoding))["class"]) == {label, "plain"}
+
+
+@pytest.mark.parametrize(
+    ("written", "named"),
+    [("utf-8-sig", "utf-8-sig"), ("utf-8", "UTF-8-SIG"), ("utf-8-sig", "utf8"), ("utf-16-be", "utf-16-be")],
+)
+def test_a_named_encoding_is_used(saved, written, named):
+    path = saved(SAME_TABLE["quoted"], written)
+    pd.testing.assert_frame_equal(read_table(path, encoding=named), EXPECTED)
+
+
+@pytest.mark.parametrize("named", ["utf-8", "no-such", "hex"])
+def test_a_named_encoding_that_does_not_fit(saved, named):
+    with pytest.raises(ValueError, match=f"cannot be read as {named}"):
+        read_table(saved(CLEAN, "cp1252"), encoding=named)
 
 
 def test_other_code_pages_go_by_name(saved):
