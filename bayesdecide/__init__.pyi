@@ -22,8 +22,11 @@ from .evaluation import evaluate as evaluate
 from .evaluation import evaluate_proba as evaluate_proba
 from .evaluation import feature_importance as feature_importance
 from .evaluation import mahalanobis_distances as mahalanobis_distances
+from .evaluation import panels as panels
+from .evaluation import points_card as points_card
 from .evaluation import predictive_check as predictive_check
 from .evaluation import study as study
+from .evaluation import validate as validate
 from .evaluation import wilks_lambda as wilks_lambda
 from .messages import DataWarning as DataWarning
 from .messages import SamplingWarning as SamplingWarning

@@ -2,6 +2,7 @@
 
 from bayesdecide.analysis.checks import coefficients, predictive_check
 from bayesdecide.analysis.classical import box_m, feature_importance, mahalanobis_distances, wilks_lambda
+from bayesdecide.analysis.points import PointsCard, points_card
 from bayesdecide.scoring.curves import (
     best_threshold,
     calibration_curve,
@@ -19,7 +20,9 @@ from bayesdecide.studies.result import Study
 from bayesdecide.studies.runner import STUDY_METHODS, study
 from bayesdecide.validation.comparison import Comparison, compare
 from bayesdecide.validation.cross_validation import evaluate
+from bayesdecide.validation.external import Validation, validate
 from bayesdecide.validation.methods import DEFAULT_METHODS, METHODS
+from bayesdecide.validation.panels import Panels, panels
 from bayesdecide.validation.prevalence import estimate_prevalence
 from bayesdecide.validation.scorer import cost_scorer
 
@@ -31,7 +34,10 @@ __all__ = [
     "Comparison",
     "Evaluation",
     "GaussianPopulation",
+    "Panels",
+    "PointsCard",
     "Study",
+    "Validation",
     "best_threshold",
     "box_m",
     "calibration_curve",
@@ -48,8 +54,11 @@ __all__ = [
     "mahalanobis_distances",
     "net_benefit",
     "operating_point",
+    "panels",
+    "points_card",
     "predictive_check",
     "roc_curve",
     "study",
+    "validate",
     "wilks_lambda",
 ]

@@ -1,5 +1,6 @@
 """Summaries and checks that rest on draws of a fitted estimator's parameters."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -36,23 +37,30 @@ def coefficients(model: Any, reference: Any = None, *, level: float = 0.9, draws
         of the feature. Bayesian estimators add the credible interval `low` to `high`, and `p_positive`,
         the posterior probability that the coefficient is above 0. `reference` defaults to the first class.
     """
-    means, covariances = model.parameter_draws(_affordable(model, check_count("draws", draws, 1)))
     classes, moments, tail = plain_labels(model.classes_), model.moments_, (1 - check_level(level)) / 2
     base = 0 if reference is None else class_position(reference, classes)
     pooled_sd = np.sqrt(moments.squares().sum(axis=0) / (moments.counts.sum() - moments.n_classes))
-    tables, (flags, halfway) = {}, _flag_middles(model.model_)
-    for k in (k for k in range(len(classes)) if k != base):
-        midpoint = moments.means[[k, base]].mean(axis=0)
-        pulls = np.linalg.solve(covariances[:, [k, base]], (means[:, [k, base]] - midpoint)[..., None])[..., 0]
-        slopes = pulls[:, 0] - pulls[:, 1]
-        if len(flags):  # On a parabola, the slope from one value to the other is that halfway between them.
-            curvatures = diagonal(np.linalg.inv(covariances[:, [k, base]]))[..., flags]
-            slopes[:, flags] -= (curvatures[:, 0] - curvatures[:, 1]) * (halfway - midpoint[flags])
+    tables = {}
+    for k, slopes in slope_draws(model, base, draws):
         low, median, high = np.quantile(slopes, [tail, 0.5, 1 - tail], axis=0)
         spread = {"low": low, "high": high, "p_positive": (slopes > 0).mean(axis=0)} if len(slopes) > 1 else {}
         columns = {"coefficient": median} | spread | {"standardised": median * pooled_sd}
         tables[classes[k]] = pd.DataFrame(columns, index=model.features_)
     return pd.concat(tables, names=["class", "feature"])
+
+
+def slope_draws(model: Any, base: int, draws: int) -> Iterator[tuple[int, Array]]:
+    """For each class but `base`: its position, and draws (draw, feature) of what `coefficients` sums up."""
+    means, covariances = model.parameter_draws(_affordable(model, check_count("draws", draws, 1)))
+    flags, halfway = _flag_middles(model.model_)
+    for k in (k for k in range(len(model.classes_)) if k != base):
+        midpoint = model.moments_.means[[k, base]].mean(axis=0)
+        pulls = np.linalg.solve(covariances[:, [k, base]], (means[:, [k, base]] - midpoint)[..., None])[..., 0]
+        slopes = pulls[:, 0] - pulls[:, 1]
+        if len(flags):  # On a parabola, the slope from one value to the other is that halfway between them.
+            curvatures = diagonal(np.linalg.inv(covariances[:, [k, base]]))[..., flags]
+            slopes[:, flags] -= (curvatures[:, 0] - curvatures[:, 1]) * (halfway - midpoint[flags])
+        yield k, slopes
 
 
 def predictive_check(model: Any, X: Any, y: Any, *, replicates: int = 999, random_state: Any = 0) -> pd.DataFrame:

@@ -14,7 +14,10 @@ from bayesdecide.cli.decide import decide
 from bayesdecide.cli.demo import demo
 from bayesdecide.cli.fit import fit
 from bayesdecide.cli.options import expand_groups
+from bayesdecide.cli.panel import panel
 from bayesdecide.cli.study import study
+from bayesdecide.cli.update import update
+from bayesdecide.cli.validate import validate
 from bayesdecide.messages import on_command_line
 
 app = typer.Typer(
@@ -24,7 +27,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (demo, fit, decide, compare, study):
+for command in (demo, fit, decide, validate, update, panel, compare, study):
     app.command()(expand_groups(command))
 
 

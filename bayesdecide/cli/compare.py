@@ -42,12 +42,17 @@ def compare(
     bayesdecide compare train.xlsx --target diagnosis --cost ill=10 --cost well=1 --report report.html
     """
     from bayesdecide import evaluation
-    from bayesdecide.cli.inputs import method_names, parse_stakes, read_training, state_features
-    from bayesdecide.tables.lookup import match_label
+    from bayesdecide.cli.inputs import (
+        method_names,
+        named_class,
+        parse_folds,
+        parse_stakes,
+        read_training,
+        state_features,
+    )
     from bayesdecide.tables.writing import output_format
 
-    if folds != "loo" and not (folds.isdecimal() and int(folds) >= 2):
-        raise ValueError(f"--folds takes a whole number of at least 2, or loo, not '{folds}'.")
+    cv = parse_folds(folds)
     output_format(out)
     check_outputs([out, report], [table, stakes.costs])
     training = read_training(table, reading, columns)
@@ -60,13 +65,13 @@ def compare(
         **given,
         methods=method_names(methods),
         exclude=method_names(exclude),
-        cv=folds if folds == "loo" else int(folds),
+        cv=cv,
         repeats=repeats,
         groups=training.groups,
         covariates=training.covariates or None,
-        positive=None if positive is None else match_label(positive, training.classes),
+        positive=named_class(positive, training.classes),
         random_state=seed,
         n_jobs=jobs,
     )
     deliver(result.to_frame(), out, format, f"\n{result}")
-    deliver_report(result, report, X, f"Classifying {training.recipe.target} in {table.name}", training.notes)
+    deliver_report(result, report, f"Classifying {training.recipe.target} in {table.name}", training.notes, X=X)

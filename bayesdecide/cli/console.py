@@ -69,6 +69,11 @@ def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path | None])
             raise ValueError(f"Cannot write '{path}': its folder is not writable.") from None
 
 
+def check_model_name(out: Path | None) -> None:
+    if out is not None and out.suffix.lower() in (".csv", ".xlsx", ".xls", ".ods", ".sav", ".json", ".txt"):
+        raise ValueError(f"--out names the model's file, not a table. Try {out.with_suffix('.nc')}.")
+
+
 def deliver(table: pd.DataFrame, out: Path | None, format: str | None, text: str = "") -> None:
     """Write `table` to `out`, or print it. Unless a format is asked for, `text` is printed in its place."""
     from bayesdecide.tables.writing import print_table, write_table
@@ -84,12 +89,13 @@ def deliver(table: pd.DataFrame, out: Path | None, format: str | None, text: str
         sys.stdout.flush()
 
 
-def deliver_report(comparison: Any, path: Path | None, X: pd.DataFrame, title: str, notes: list[str]) -> None:
+def deliver_report(subject: Any, path: Path | None, title: str, notes: list[str], **arguments: Any) -> None:
     """Write the HTML report, if one was asked for."""
     if path is not None:
         from bayesdecide.report import write_report
+        from bayesdecide.report.blocks import without_remedies
 
-        write_report(comparison, path, X, title=title, notes=notes)
+        write_report(subject, path, title=title, notes=map(without_remedies, notes), **arguments)
         say(f"Wrote {path}")
 
 

@@ -1,25 +1,26 @@
 """The decide command."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from typer import Argument, Option
+from typer import Option
 
 from bayesdecide.cli.console import check_outputs, deliver, note, say
-from bayesdecide.cli.options import Reading, StakeFlags, TablePath
+from bayesdecide.cli.options import ModelColumns, ModelPath, Prices, Reading, StakeFlags, TablePath
 from bayesdecide.messages import counted, listed, quoted
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from bayesdecide.tables import Cases, Recipe, Table
 
 ATYPICAL = 0.001
+# A test that would save less than this share of the largest cost is not worth the wait, even if it is free.
+NEGLIGIBLE = 1e-4
+DECIDE_NOW = "decide now"
 
 
 def decide(
-    model_path: Annotated[Path, Argument(metavar="MODEL", help="A model saved by fit, or from Python.")],
+    model_path: ModelPath,
     table: TablePath,
     *,
     out: Annotated[
@@ -33,10 +34,17 @@ def decide(
         str | None,
         Option(metavar="COLUMN", help="Decide once for each subject. Default: the column that did so in training."),
     ] = None,
-    features: Annotated[
-        list[str] | None,
-        Option(metavar="COLUMNS", help="The features' columns in the model's order, if their names differ."),
+    explain: Annotated[
+        bool, Option("--explain", help="Add why, in words, and each feature's share of the log odds.")
+    ] = False,
+    explain_class: Annotated[
+        str | None, Option(metavar="CLASS", help="Explain this class. Default: each case's most probable one.")
     ] = None,
+    next_test: Annotated[
+        bool, Option("--next-test", help="Name the missing measurement most worth taking, or say to decide now.")
+    ] = False,
+    price: Prices = None,
+    features: ModelColumns = None,
     reading: Reading,
 ) -> None:
     """Choose the action of least expected cost for each new case.
@@ -48,26 +56,24 @@ def decide(
     """
     import pandas as pd
 
-    from bayesdecide.cli.inputs import parse_stakes, read
-    from bayesdecide.estimators import load
-    from bayesdecide.tables import prepare_cases
+    from bayesdecide.cli.cases import NewCases, load_at
+    from bayesdecide.cli.inputs import named_class, parse_prices
     from bayesdecide.tables.writing import output_format
 
+    if price and not next_test:
+        raise ValueError("--price is for choosing a test: add --next-test.")
     output_format(out, format)
     check_outputs([out], [model_path, table, stakes.costs])
-    model = load(model_path)
-    given = parse_stakes(stakes, model.classes_.tolist(), model.costs)
-    model.set_params(**{name: value for name, value in given.items() if value is not None})
-    recipe, schema = _recipe(model), model.schema_
-    new = read(table, reading, [recipe.header(feature) for feature in recipe.features])
-    names = [name for j, name in enumerate(schema.names) if j not in schema.unused or not schema.named]
-    levels = {str(schema.names[j]): category.levels for j, category in schema.categories.items()}
-    cases = prepare_cases(
-        new, replace(recipe, features=[str(name) for name in names]), features or (), ids or (), levels
-    )
-    note(cases.notes)
-    subjects, X, carried = _subjects(new, group, recipe, cases), cases.X, cases.identifiers
-    decisions = model.decide(X.set_axis(names, axis=1), interval=interval, groups=subjects)
+    model = load_at(model_path, stakes)
+    cases = NewCases.read(model, table, reading, features, ids)
+    subjects, X, carried = cases.subjects(group, "each gets one decision from all its rows"), cases.X, cases.identifiers
+    say(model.summary())
+    parts = [model.decide(X, interval=interval, groups=subjects)]
+    if next_test:
+        parts.append(_advice(model, X, subjects, parse_prices(price, X.columns.tolist())))
+    if explain or explain_class:
+        parts.append(_reasons(model, X, subjects, named_class(explain_class, model.classes_.tolist())))
+    decisions = pd.concat(parts, axis=1)
     if subjects is not None:  # A subject stands on its first line.
         firsts = subjects.drop_duplicates()
         decisions, X = decisions.set_axis(firsts.index), X.groupby(subjects, sort=False).first().set_axis(firsts.index)
@@ -75,39 +81,27 @@ def decide(
             name for name in carried if carried[name].groupby(subjects).nunique().le(1).all() and name != subjects.name
         ]
         carried = pd.concat([firsts, carried.loc[firsts.index, same]], axis=1)
-    say(model.summary())
     _report_on(decisions, X, "row" if subjects is None else "subject")
     carried = carried.rename(columns=lambda name: f"{name} (input)" if name in decisions else name)
     deliver(carried.join(decisions), out, format)
 
 
-def _subjects(table: "Table", group: str | None, recipe: "Recipe", cases: "Cases") -> "pd.Series | None":
-    """Each row's subject, where that is asked for, or where the training table's subjects repeat here too."""
-    from bayesdecide.tables.lookup import columns_named, find_column
-    from bayesdecide.tables.selection import subjects_in
-
-    if group is not None:
-        return subjects_in(table, find_column(table, group, []), cases.X.index)
-    for name in columns_named(table, recipe.group)[:1] if recipe.group else []:
-        if not (subjects := subjects_in(table, name, cases.X.index)).is_unique:
-            note([f"Took {quoted(name)} as the subject, as in training: each gets one decision from all its rows."])
-            return subjects
-    return None
+def _advice(model: Any, X: "pd.DataFrame", subjects: Any, prices: Any) -> "pd.DataFrame":
+    """The test that is most worth its price for each case, and what each missing one would save."""
+    savings = model.next_test(X, prices, groups=subjects)
+    best = savings.fillna(-float("inf"))
+    is_worth_it = best.max(axis=1) > NEGLIGIBLE * float(abs(model.costs_.values).max())
+    table = savings.dropna(axis=1, how="all").add_prefix("saving_")
+    table.insert(0, "next_test", best.idxmax(axis=1).where(is_worth_it, DECIDE_NOW))
+    counts = ", ".join(f"{quoted(name)} {n:,}" for name, n in table["next_test"].value_counts().items())
+    say(f"Next test: {counts}")
+    return table
 
 
-def _recipe(model: Any) -> "Recipe":
-    """How to find the features in a table."""
-    from bayesdecide.tables import Recipe
-
-    schema = model.schema_
-    if "recipe" in model.metadata_:
-        try:
-            return Recipe(**model.metadata_["recipe"])
-        except TypeError:
-            pass  # A Python user's own entry of that name.
-    features = [str(name) for name in schema.names]
-    headers = {name: name if schema.named else "" for name in features}
-    return Recipe(features, headers)
+def _reasons(model: Any, X: "pd.DataFrame", subjects: Any, label: Any) -> "pd.DataFrame":
+    table = model.explain(X, label, groups=subjects).add_prefix("share_")
+    table.insert(0, "why", model.explain_in_words(X, label, groups=subjects).to_numpy())
+    return table
 
 
 def _report_on(decisions: "pd.DataFrame", X: "pd.DataFrame", unit: str) -> None:

@@ -44,7 +44,7 @@ def demo(report: Report = None) -> None:
         "table, 'bayesdecide compare' says which differences are more than chance."
     )
     say(*result.notes)
-    deliver_report(result, report, X, "Breast cancer from a small training sample", about)
+    deliver_report(result, report, "Breast cancer from a small training sample", about, X=X)
 
 
 def _side_by_side(result: "Comparison") -> str:

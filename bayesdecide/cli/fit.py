@@ -1,14 +1,13 @@
 """The fit command."""
 
-import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from typer import Option
 
-from bayesdecide.cli.console import check_outputs, deliver, note, say
-from bayesdecide.cli.options import ColumnFlags, Format, Reading, Seed, StakeFlags, TablePath
+from bayesdecide.cli.console import check_model_name, check_outputs, deliver, deliver_report, note, say
+from bayesdecide.cli.options import ColumnFlags, Format, Positive, Reading, Report, Seed, StakeFlags, TablePath
 
 
 @dataclass
@@ -57,10 +56,12 @@ def fit(
     table: TablePath,
     *,
     out: Annotated[Path | None, Option(metavar="MODEL", help="Save the model to this netCDF file.")] = None,
+    report: Report = None,
     columns: ColumnFlags,
     stakes: StakeFlags,
     choice: EngineFlags,
     loo: Annotated[bool, Option(help="Whether to compute the leave-one-out confusion.")] = True,
+    positive: Positive = None,
     format: Format = None,
     reading: Reading,
 ) -> None:
@@ -73,18 +74,18 @@ def fit(
     bayesdecide fit train.xlsx --target diagnosis --cost ill=10 --cost well=1 --out model.nc
     """
     from bayesdecide.cli.assessment import assess
-    from bayesdecide.cli.inputs import parse_stakes, read_training
-    from bayesdecide.messages import DataWarning
+    from bayesdecide.cli.inputs import named_class, parse_stakes, read_training
+    from bayesdecide.messages import collected_notes
 
-    check_outputs([out], [table, stakes.costs])
-    if out is not None and out.suffix.lower() in (".csv", ".xlsx", ".xls", ".ods", ".sav", ".json", ".txt"):
-        raise ValueError(f"--out names the model's file, not a table. Try {out.with_suffix('.nc')}.")
+    check_outputs([out, report], [table, stakes.costs])
+    check_model_name(out)
     training = read_training(table, reading, columns, takes_weights=True)
     model = choice.build().set_params(**parse_stakes(stakes, training.classes), covariates=training.covariates or None)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DataWarning)  # The summary holds them.
+    positive = named_class(positive, training.classes)
+    with collected_notes() as notes:
         model.fit(training.X, training.y, sample_weight=training.weights, groups=training.groups)
     say(model.summary())
+    note(text for text in notes if text not in model.notes_)
     if out is None:
         say("The model is not saved; --out MODEL saves it.")
     else:
@@ -95,3 +96,5 @@ def fit(
         note(["The weights are not counts of rows: the confusion counts each row once, and no row is held out."])
     confusions, text = assess(model, training, loo and training.weights is None)
     deliver(confusions, None, format, f"\n{text}")
+    rows = {"X": training.X, "y": training.y, "groups": training.groups} if training.weights is None else {}
+    deliver_report(model, report, f"A rule for {training.recipe.target}", training.notes, positive=positive, **rows)

@@ -12,6 +12,7 @@ import pandas as pd
 
 from bayesdecide.cli.console import note, say
 from bayesdecide.cli.options import ColumnFlags, Reading, StakeFlags
+from bayesdecide.data.labels import class_position
 from bayesdecide.decision import CostMatrix, parse_prevalence
 from bayesdecide.messages import counted, listed, option, quoted
 from bayesdecide.tables import Table, Training, open_table, select_training
@@ -74,6 +75,29 @@ def parse_stakes(stakes: StakeFlags, classes: Sequence[Any], default_costs: Any 
         "costs": _costs(stakes, classes, default_costs),
         "prevalence": _prevalence(stakes.prevalence, classes),
     }
+
+
+def parse_prices(texts: Sequence[str] | None, columns: Sequence[Any]) -> dict[Any, float] | None:
+    prices = {}
+    for part in (part for text in texts or () for part in _shares_in(text, columns)):
+        name, equals, value = part.rpartition("=")
+        if not equals:
+            raise ValueError(f"--price takes COLUMN=VALUE, not {quoted(part)}.")
+        if (column := match_label(name, columns)) in prices:
+            raise ValueError(f"--price names {quoted(column)} twice; give it once.")
+        prices[column] = parse_number(value, "--price")
+    return prices or None
+
+
+def named_class(text: str | None, classes: Sequence[Any]) -> Any:
+    """The class that an option names, if it was given."""
+    return None if text is None else classes[class_position(match_label(text, classes), classes)]
+
+
+def parse_folds(text: str) -> int | str:
+    if text != "loo" and not (text.isdecimal() and int(text) >= 2):
+        raise ValueError(f"--folds takes a whole number of at least 2, or loo, not '{text}'.")
+    return text if text == "loo" else int(text)
 
 
 def parse_number(text: str, flag: str) -> float:

@@ -19,6 +19,22 @@ Format = Annotated[
     Option("--format", help="Default: text on the screen; for a file, what its name shows."),
 ]
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Also write a self-contained HTML report.")]
+ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model saved by fit, or from Python.")]
+ModelColumns = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMNS", help="The features' columns in the model's order, if their names differ."),
+]
+KnownTarget = Annotated[
+    str | None, Option(metavar="COLUMN", help="The class column. Default: the one named in training.")
+]
+KnownGroup = Annotated[str | None, Option(metavar="COLUMN", help="The subject of each row. Default: as in training.")]
+Positive = Annotated[
+    str | None, Option(metavar="CLASS", help="The class to detect. Default: of two, the costlier to miss.")
+]
+Prices = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMN=VALUE", help="The price of measuring a column; repeat it for each. Others are free."),
+]
 Methods = Annotated[
     list[str] | None,
     Option(

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from bayesdecide.cli.console import check_outputs, deliver, say
-from bayesdecide.cli.options import ColumnFlags, Format, Jobs, Methods, Reading, Seed, StakeFlags
+from bayesdecide.cli.options import ColumnFlags, Format, Jobs, Methods, Positive, Reading, Seed, StakeFlags
 
 
 @dataclass
@@ -68,6 +68,14 @@ def study(
         str | None,
         Option(metavar="COST|N%", help="Find the size that comes this close to the best possible cost."),
     ] = None,
+    width: Annotated[
+        str | None,
+        Option(
+            metavar="W", help="Find how many cases measure sensitivity, specificity and cost with intervals this wide."
+        ),
+    ] = None,
+    cost_width: Annotated[float | None, Option(metavar="COST", help="Another width for the cost.")] = None,
+    positive: Positive = None,
     methods: Methods = None,
     out: Annotated[
         Path | None, Option(metavar="FILE", help="Write the learning curves as .csv, .json or .xlsx.")
@@ -92,7 +100,7 @@ def study(
     bayesdecide study --distance 1.5 --dimensions 6 --cost 0=1 --cost 1=5 --margin 0.02
     """
     from bayesdecide import evaluation
-    from bayesdecide.cli.inputs import method_names, parse_number, parse_stakes, split_names
+    from bayesdecide.cli.inputs import method_names, named_class, parse_number, parse_stakes, split_names
     from bayesdecide.tables.writing import output_format
 
     if not all(size.isdecimal() for size in split_names(sizes)):
@@ -100,10 +108,14 @@ def study(
     gap = None if margin is None else parse_number(margin, "--margin")
     if gap is not None and not 0 < gap < float("inf"):
         raise ValueError("--margin must be above 0.")
+    span = None if width is None else parse_number(width, "--width")
+    if not (span is None or 0 < span < 1) or (span is None and cost_width is not None):
+        raise ValueError("--width must be given, and lie between 0 and 1, such as 0.1 or 10%.")
     output_format(out)
     output_format(replicates_out)
     check_outputs([out, replicates_out, checkpoint], [source.table, source.model, stakes.costs])
     data, classes = source.open(reading, columns)
+    positive = named_class(positive, classes)
     result = evaluation.study(
         **data,
         **parse_stakes(stakes, classes, getattr(data.get("population"), "costs", None)),
@@ -119,6 +131,13 @@ def study(
         needed = result.sample_size(gap, relative="%" in str(margin)).drop(columns="target").rename_axis(None)
         shown = needed.to_string(float_format="{:.0f}".format, na_rep="-")
         text += f"\n\n{result.unit.capitalize()}s per class to come within {margin} of the best cost:\n{shown}"
+    if span is not None:
+        cases = (
+            result.precision(span, positive, cost_width=cost_width)
+            .rename_axis(None)
+            .to_string(float_format="{:.3g}".format)
+        )
+        text += f"\n\nNew cases to validate the rule with {result.level:.0%} intervals of these widths:\n{cases}"
     deliver(result.curve(), out, format, text)
     if replicates_out is not None:
         deliver(result.to_frame(), replicates_out, None)

@@ -67,15 +67,16 @@ class Category:
         unknown = [cell for cell, place in zip(found, places, strict=True) if place < 0]
         return padded[[*places, -1]][codes], unknown
 
-    def nearest(self, values: Array) -> Array:
-        """The position of the level nearest to each row of features. NaN features are ignored."""
-        return np.nansum((values[:, None] - self.coding) ** 2, axis=-1).argmin(axis=1)
-
     def describe(self, name: Any) -> str:
         if self.kind is ColumnKind.BINARY:
             return f"Coded {quoted(name)} as 0 for {quoted(self.levels[0])} and 1 for {quoted(self.levels[1])}."
         kind = "grades, in the order" if self.kind is ColumnKind.ORDINAL else "categories:"
         return f"Column {quoted(name)} holds {kind} {listed(self.levels)}."
+
+
+def nearest_level(values: Array, coding: Array) -> Array:
+    """The position of the level nearest to each row of features. NaN features are ignored."""
+    return np.nansum((values[:, None] - coding) ** 2, axis=-1).argmin(axis=1)
 
 
 def _text(cell: Any) -> str:

@@ -12,7 +12,7 @@ import pandas as pd
 from sklearn.utils import check_array
 
 from bayesdecide.arrays import Array, sum_of_squares
-from bayesdecide.data.categories import Category, ColumnKind
+from bayesdecide.data.categories import Category, ColumnKind, nearest_level
 from bayesdecide.data.cells import Cells
 from bayesdecide.data.columns import classify, distinct_cells, holds_few_codes, measurements
 from bayesdecide.data.labels import find_label, plain_labels, row_index
@@ -51,7 +51,7 @@ class Schema:
     @classmethod
     def learn(cls, table: Any, covariates: Any = None, contrasts: bool = True, all_declared: bool = False) -> Schema:
         """The schema of a table from `as_table`. See `Category.of` and `classify` for the last two arguments."""
-        if not isinstance(table, pd.DataFrame) or table.attrs.get("unnamed"):
+        if not has_names(table):
             schema = cls.of_names(None, table.shape[1])
         elif table.empty:
             raise ValueError(f"The table has {len(table)} rows and {table.shape[1]} columns: nothing to learn from.")
@@ -96,6 +96,11 @@ class Schema:
         return spans
 
     @cached_property
+    def predictors(self) -> list[int]:
+        """The positions of the columns that give features: all but covariates and those that are unused."""
+        return [j for j in self.spans if j not in self.covariates]
+
+    @cached_property
     def features(self) -> list[Any]:
         """The names of the features, without those of the covariates."""
         if self.is_plain:
@@ -127,7 +132,7 @@ class Schema:
         starts, flags = {j: span.start for j, span in self.spans.items() if j not in self.categories}, self.flags
         return {start: self.names[j] for j, start in starts.items() if start not in flags}
 
-    @property
+    @cached_property
     def flags(self) -> dict[int, Sequence[float]]:
         """The two values of each numeric feature that has just two."""
         return {j: values for j, values in (self.few_values or {}).items() if len(values) == 2}
@@ -153,6 +158,44 @@ class Schema:
         for value, level in zip(values.tolist(), category.levels, strict=True):
             names[value] = "other" if value in names else str(level)
         return names
+
+    def coding(self, column: int) -> Array | None:
+        """The features (level, feature) of each level of a flag or category; None for a measurement."""
+        if column in self.categories:
+            return self.categories[column].coding
+        values = self.flags.get(self.spans[column].start)
+        return None if values is None else np.array(values)[:, None]
+
+    def levels(self, column: int) -> list[str]:
+        """The text of each row of `coding`."""
+        if column in self.categories:
+            return [str(level) for level in self.categories[column].levels]
+        return [f"{value:g}" for value in self.flags[self.spans[column].start]]
+
+    def read(self, X: Any, notes: list[str], reader: str = "the model") -> Cells:
+        """Encode any table that has the training columns: by name if both have names, and else in order."""
+        table = as_table(X)
+        table = self.aligned(table) if has_names(table) else table
+        if table.shape[1] != len(self.names):
+            raise ValueError(
+                f"X has {table.shape[1]} features, but {reader} is expecting {len(self.names)} features as input."
+            )
+        return self.encode(table, notes)
+
+    def cell_texts(self, X: Any) -> list[list[str]]:
+        """The `cell_text` of each predictor in each row of a table."""
+        cells = self.read(X, [])
+        return [
+            [self.cell_text(j, *row) for j in self.predictors]
+            for row in zip(cells.stated, cells.all_sides(), strict=True)
+        ]
+
+    def cell_text(self, column: int, stated: Array, sides: Array) -> str:
+        """One column of an encoded row, as a user would write it."""
+        span = self.spans[column]
+        if (category := self.categories.get(column)) is not None:
+            return str(category.levels[nearest_level(stated[None, span], category.coding)[0]])
+        return f"{('', '>', '<')[sides[span.start]]}{float(f'{stated[span.start]:.4g}'):.12g}"
 
     def having_seen(self, cells: Cells) -> Schema:
         """With `few_values` brought up to date by these training cells."""
@@ -211,7 +254,7 @@ class Schema:
             values[:, j] = np.where(values[:, j] > (low + high) / 2, high, low)
         for j, category in self.categories.items():
             if j not in self.covariates:
-                values[:, self.spans[j]] = category.coding[category.nearest(values[:, self.spans[j]])]
+                values[:, self.spans[j]] = category.coding[nearest_level(values[:, self.spans[j]], category.coding)]
         return values
 
     def decode(self, values: Array) -> Any:
@@ -225,7 +268,9 @@ class Schema:
                 columns[j] = features[:, 0]
             else:
                 is_ordered = category.kind is ColumnKind.ORDINAL
-                columns[j] = pd.Categorical.from_codes(category.nearest(features), category.levels, is_ordered)
+                columns[j] = pd.Categorical.from_codes(
+                    nearest_level(features, category.coding), category.levels, is_ordered
+                )
         frame = pd.DataFrame(columns)
         return frame.set_axis(self.names, axis=1) if self.named else frame.to_numpy()
 
@@ -276,6 +321,11 @@ def as_table(X: Any) -> Any:
     frame = pd.DataFrame(cells)
     frame.attrs["unnamed"] = True
     return frame
+
+
+def has_names(table: Any) -> bool:
+    """Whether a table from `as_table` names its columns."""
+    return isinstance(table, pd.DataFrame) and not table.attrs.get("unnamed")
 
 
 def _non_numeric(table: Any) -> list[int]:

@@ -14,12 +14,21 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import validate_data
 
+from bayesdecide.analysis.by_column import case_cells, explanations, in_words, net_savings
 from bayesdecide.analysis.canonical import Canonical
 from bayesdecide.arrays import Array, log_softmax
 from bayesdecide.data.cells import Cells
-from bayesdecide.data.labels import Labels, check_same_order, in_class_order, read_groups, row_index, sorted_labels
+from bayesdecide.data.labels import (
+    Labels,
+    check_same_order,
+    class_position,
+    in_class_order,
+    read_groups,
+    row_index,
+    sorted_labels,
+)
 from bayesdecide.data.moments import Moments
-from bayesdecide.data.schema import Schema, as_table
+from bayesdecide.data.schema import Schema, as_table, has_names
 from bayesdecide.decision import CostMatrix, best_action, parse_prevalence
 from bayesdecide.fitted.decisions import decision_table
 from bayesdecide.fitted.leave_one_out import left_out_probabilities
@@ -28,7 +37,8 @@ from bayesdecide.fitted.simulation import action_rates, new_rows
 from bayesdecide.inference import Engine
 from bayesdecide.inference.custom import CustomEngine
 from bayesdecide.inference.planning import AveragingEngine
-from bayesdecide.messages import TooLittleDataError, counted, listed, quoted, warn
+from bayesdecide.messages import TooLittleDataError, counted, listed, on_command_line, quoted, warn
+from bayesdecide.options import check_count
 from bayesdecide.persistence.layout import save_model
 from bayesdecide.predictive.batches import class_probabilities
 from bayesdecide.preparation.evidence import Evidence
@@ -113,6 +123,20 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
             if earlier is None or note not in earlier.notes:
                 warn(note)
         return self._adopt(model, metadata)
+
+    def update(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Add new labelled cases to a fitted or loaded model. Columns are matched by name.
+
+        The transform, the priors, the levels and the slopes on covariates stay as they are. The draws of your own
+        model are reweighted, which serves only for a few new cases.
+        """
+        earlier = self.model_
+        _, intake = self._more_rows(earlier.engine, X, self._read_all(X), y, sample_weight, groups)
+        model = earlier.updated(intake)
+        for note in model.notes:
+            if note not in earlier.notes:
+                warn(note)
+        return self._adopt(model, self.metadata_)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one netCDF file, which `load` reads. A failed write leaves any earlier file whole."""
@@ -255,25 +279,63 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
             ``action``, ``expected_cost``, ``p_<class>``, and ``typicality``: the chance that a row of the
             nearest class lies further out than this one. Bayesian estimators add ``p_<class>_low`` and
             ``p_<class>_high``, ``agreement`` (the posterior probability that the action is the best one) and
-            ``mc_error`` (how far off the row's probabilities may be for want of draws: a standard error, bias included).
+            ``mc_error`` (the standard error of the row's probabilities for want of draws, bias included).
         """
         counts = self.class_counts_ if prevalence is None and self.prevalence is None else None
-        cells, index = self._read(X), X.index if isinstance(X, pd.DataFrame) else None
-        subjects = None
-        if groups is not None:
-            check_same_order(X=index, groups=groups)
-            subjects, names = read_groups(groups, row_index(cells) if index is None else index)
-            index = pd.Index(names.tolist(), name=getattr(groups, "name", None) or "subject")
+        cells, (subjects, index) = self._read(X), _subjects(X, groups)
         stakes = self._costs(costs), self._prevalence(prevalence), counts
-        table = decision_table(self.model_, cells, subjects, *stakes, interval)
-        return table if index is None else table.set_axis(index)
+        return decision_table(self.model_, cells, subjects, *stakes, interval).set_axis(index)
+
+    def explain(self, X: Any, label: Any = None, *, prevalence: Any = None, groups: Any = None) -> pd.DataFrame:
+        """Each column's Shapley share of the log odds of a class against the rest, as (row, column).
+
+        A row adds up to those log odds less the ones at the prevalence. Columns that a subset lacks are
+        integrated out, and a hole gets 0. Up to 10 columns every subset is visited; past that, orders are sampled.
+
+        Parameters
+        ----------
+        label : optional
+            Default: each row's most probable class.
+        X, prevalence, groups
+            As in `decide`.
+        """
+        cells, (subjects, index) = self._read_all(X), _subjects(X, groups)
+        return self._explained(cells, subjects, label, prevalence)[0].set_axis(index)
+
+    def explain_in_words(
+        self, X: Any, label: Any = None, *, most: int = 3, prevalence: Any = None, groups: Any = None
+    ) -> pd.Series:
+        """The `most` largest shares of `explain` as sentences: "bilirubin 4.1 makes cirrhosis 6 times as likely"."""
+        cells, (subjects, index) = self._read_all(X), _subjects(X, groups)
+        shares, labels = self._explained(cells, subjects, label, prevalence)
+        cases, most = case_cells(cells, subjects), check_count("most", most, 1)
+        return pd.Series(in_words(self.schema_, cases, shares, self.classes_[labels].tolist(), most), index, name="why")
+
+    def next_test(
+        self, X: Any, prices: Any = None, *, costs: Any = None, prevalence: Any = None, groups: Any = None
+    ) -> pd.DataFrame:
+        """What measuring each missing cell is expected to save, less its price, as (row, column).
+
+        It is NaN where the cell is known. Where no entry of a row is above 0, no single test is worth its price.
+
+        Parameters
+        ----------
+        prices : number, {column: price} or one per column, optional
+            In the units of the costs. A column that is not named is free.
+        X, costs, prevalence, groups
+            As in `decide`.
+        """
+        cells, (subjects, index) = self._read_all(X), _subjects(X, groups)
+        stakes = self._prevalence(prevalence), self._costs(costs).values
+        return net_savings(self.model_, cells, subjects, prices, *stakes).set_axis(index)
 
     def loo_proba(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Array:
         """Leave-one-out probabilities of the training rows, as (row, class), at the prevalence in force.
 
         Priors, transform, imputations and slopes are learned again without each row, so these do not flatter.
         That takes a refit for each of up to 50 subjects; more are left out a twentieth at a time.
-        `BayesianDiscriminant` makes those refits in closed form. Where nothing is learned, rows are downdated.
+        `BayesianDiscriminant` makes them in closed form, unless it has a `prior`. Where nothing is learned,
+        rows are downdated.
         A subject's rows, and copies of a row, leave together. A row that the fit left out gets its
         ordinary prediction.
         """
@@ -284,6 +346,10 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
     def transform(self, X: Any) -> Array:
         """Canonical scores, as (row, variate)."""
         return self.canonical_.scores(self._read(X, strict=True).stated, self.moments_)
+
+    def used_cells(self, X: Any) -> Cells:
+        """As `used_values`, with limits kept as limits. The methods here take them in place of `X`."""
+        return self._read(X)
 
     def used_values(self, X: Any) -> Array:
         """The features in use as numbers, in the order of `features_`. A limit counts as its value."""
@@ -323,6 +389,12 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
         """The cost per case that follows from `error_rates` at the prevalence in force."""
         rates = self.error_rates(costs, prevalence).to_numpy()
         return float(self._prevalence(prevalence) @ (rates * self._costs(costs).values).sum(axis=1))
+
+    def _explained(
+        self, cells: Cells, subjects: Array | None, label: Any, prevalence: Any
+    ) -> tuple[pd.DataFrame, Array]:
+        position = None if label is None else class_position(label, self.classes_.tolist())
+        return explanations(self.model_, cells, subjects, position, self._prevalence(prevalence))
 
     def _engine(self) -> Any:
         return self.engine_type(*(getattr(self, option.name) for option in fields(self.engine_type)))
@@ -389,25 +461,29 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
     def _read_all(self, X: Any, strict: bool = False) -> Cells:
         """Frames are aligned by name. With `strict`, scikit-learn's rules on names apply first."""
         schema, table, notes = self.schema_, as_table(X), list[str]()
-        has_names = isinstance(table, pd.DataFrame) and not table.attrs.get("unnamed")
-        if strict and (table.columns.tolist() != schema.names if has_names else schema.named):
+        if strict and (table.columns.tolist() != schema.names if has_names(table) else schema.named):
             validate_data(self, table, reset=False, skip_check_array=True)
-        table = schema.aligned(table) if has_names else table
-        if table.shape[1] != len(schema.names):
-            raise ValueError(
-                f"X has {table.shape[1]} features, but {type(self).__name__} is expecting "
-                f"{len(schema.names)} features as input."
-            )
-        cells = schema.encode(table, notes)
+        cells = schema.read(table, notes, type(self).__name__)
         for note in notes:
             warn(note)
         return cells
+
+
+def _subjects(X: Any, groups: Any) -> tuple[Array | None, pd.Index]:
+    """A number for each row's subject, if there are groups, and the names of the cases."""
+    if groups is None:
+        return None, row_index(X)
+    check_same_order(X=X, groups=groups)
+    subjects, names = read_groups(groups, row_index(X))
+    return subjects, pd.Index(names.tolist(), name=getattr(groups, "name", None) or "subject")
 
 
 def _labels(X: Any, schema: Schema, cells: Cells, y: Any, weights: Any, groups: Any, classes: Any) -> Labels:
     is_empty = np.zeros(len(cells), dtype=bool)
     if not cells.is_complete:
         is_empty = np.isnan(cells.stated[:, : len(schema.features)]).all(axis=1)
-    remedy = "To fit in chunks, name every class in the first call: partial_fit(X, y, classes=...)."
+    remedy = "Correct the label, or fit again to all the rows."
+    if not on_command_line.get():
+        remedy += " To fit in chunks, name every class in the first call: partial_fit(X, y, classes=...)."
     index = X.index if isinstance(X, pd.DataFrame) else None
     return Labels.read(y, is_empty, index, groups, weights, classes, remedy)

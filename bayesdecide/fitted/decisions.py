@@ -10,6 +10,7 @@ import pandas as pd
 from bayesdecide.arrays import Array, blocks, log_or_minus_inf
 from bayesdecide.data.cells import Cells
 from bayesdecide.decision import CostMatrix, best_action, decision_columns
+from bayesdecide.fitted.cases import alike_cases, count_cases
 from bayesdecide.fitted.model import Model
 from bayesdecide.predictive.batches import AnyPredictive, check_finite, for_each_batch
 from bayesdecide.predictive.mixture import N_REPLICATES
@@ -32,28 +33,22 @@ def decision_table(
     if not 0 < interval < 1:
         raise ValueError(f"interval must lie between 0 and 1, such as 0.9, not {interval!r}.")
     log_prevalence = log_or_minus_inf(prevalence)
-    sizes = np.ones(len(cells), dtype=int)
-    if subjects is not None:
-        cells, known = cells.means_of(subjects, np.ones(len(cells)))
-        sizes = np.maximum(known.sum(axis=1) // np.maximum(np.count_nonzero(known, axis=1), 1), 1).astype(int)
-    proba, low, high = np.empty((3, len(matrix.classes), len(cells)))
-    typicality, agreement, mc_error = np.empty((3, len(cells)))
+    proba, low, high = np.empty((3, len(matrix.classes), count_cases(cells, subjects)))
+    typicality, agreement, mc_error = np.empty((3, proba.shape[1]))
 
-    def assess(cases: Array, batch: Array | slice, predictive: AnyPredictive) -> None:
-        rows = batch if subjects is None else cases[batch]
-        found = predictive.assess(cells.take(rows), log_prevalence, counts)
+    def assess(cases: Array, alike: Cells, batch: Array | slice, predictive: AnyPredictive) -> None:
+        rows, some = batch if subjects is None else cases[batch], alike.take(batch)
+        found = predictive.assess(some, log_prevalence, counts)
         proba[:, rows], typicality[rows] = found.proba, found.typicality
         if found.replicates is not None:
             mc_error[rows] = found.mc_error
             more = partial(predictive.replicates, log_prevalence=log_prevalence, counts=counts)
-            spread = _steady_spread(cells.take(rows), found.proba, found.replicates, more, matrix.values, interval)
+            spread = _steady_spread(some, found.proba, found.replicates, more, matrix.values, interval)
             low[:, rows], high[:, rows], agreement[rows] = spread
 
     with np.errstate(all="ignore"):
-        for size in [1] if subjects is None else np.unique(sizes).tolist():
-            cases = np.flatnonzero(sizes == size)
-            alike = cells if subjects is None else cells.take(cases)
-            for_each_batch(partial(assess, cases), model.posterior.for_subjects(size).predictive, alike)
+        for cases, alike, posterior in alike_cases(model, cells, subjects):
+            for_each_batch(partial(assess, cases, alike), posterior.predictive, alike)
     check_finite(proba.T)
 
     columns = list(decision_columns(proba.T, matrix).items())

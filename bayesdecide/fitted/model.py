@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +12,7 @@ from bayesdecide.arrays import Array
 from bayesdecide.data.cells import Cells
 from bayesdecide.data.moments import Moments
 from bayesdecide.inference import Engine, Posterior
+from bayesdecide.inference.custom import CustomPosterior
 from bayesdecide.inference.populations import Populations
 from bayesdecide.preparation.evidence import Evidence
 from bayesdecide.preparation.intake import Intake
@@ -49,6 +50,17 @@ class Model[Result: Posterior]:
         steps = Preparation(evidence, intake)
         posterior = engine.fit(steps, earlier)
         return cls(steps.evidence, engine, steps.screening, steps.moments, posterior, steps.notes)
+
+    def updated(self, chunk: Intake) -> Model[Result]:
+        """With more rows, under the same priors."""
+        evidence = self.evidence.merged(chunk.evidence_under(self.evidence.transform))
+        if not isinstance(self.posterior, CustomPosterior):
+            evidence = evidence if evidence.sample is None else evidence.sampling(chunk.units.means)
+            return Model.fit(self.engine, evidence, earlier=self.posterior)
+        steps = Preparation(evidence, None)
+        steps.impute()
+        posterior = self.posterior.given(chunk.units.means)
+        return replace(self, evidence=evidence, moments=steps.moments, posterior=posterior, cache={})
 
     @cached_property
     def features(self) -> list[Any]:

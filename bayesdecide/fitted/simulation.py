@@ -46,7 +46,7 @@ def action_rates(model: Model, costs: CostMatrix, prevalence: Array, tolerance: 
         before, after = rough(rows), exact(rows)
         return np.where(before == after, 0, before * n_actions + after)
 
-    if mixture.parts[0].draws.n_draws == 1:
+    if not mixture.is_sampled:
         return rates_of(exact, n_actions, tolerance)
     # The cheap rule takes the many rows. It seldom differs from the exact one, so few rows correct it.
     moves = rates_of(change, n_actions**2, 0.7 * tolerance).reshape(n_classes, n_actions, n_actions)

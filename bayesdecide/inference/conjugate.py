@@ -78,7 +78,8 @@ class ConjugateEngine(AveragingEngine):
 
     def learns(self, posterior: AveragedPosterior, has_holes: bool) -> bool:
         """The ridge pulls towards a scale that comes from the rows, unless it is given."""
-        return super().learns(posterior, has_holes) or (posterior.prior.sd is None and not self.is_reference)
+        has_own_scale = posterior.prior.sd is None and not self.is_reference
+        return has_holes or has_own_scale or len(posterior.settings) > 1
 
     def for_refits(self, few: bool) -> ConjugateEngine:
         return self

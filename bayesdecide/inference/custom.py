@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from bayesdecide.arrays import Array, diagonal, outer
+from bayesdecide.arrays import Array, blocks, diagonal, outer, softmax
+from bayesdecide.data.cells import patterns
 from bayesdecide.data.dataset import Dataset
 from bayesdecide.data.given import given_covariance_roots, given_means
 from bayesdecide.data.moments import Moments
@@ -30,6 +31,9 @@ from bayesdecide.progress import Progress
 
 if TYPE_CHECKING:
     import xarray as xr
+
+# Reweighted draws stand for a posterior only while this share of them counts.
+LEAST_EFFECTIVE_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -151,6 +155,27 @@ class CustomPosterior:
     def predictive(self, observed: Array | None = None) -> Mixture:
         return self.mixture if observed is None else self.mixture.marginal(observed)
 
+    def given(self, rows: Dataset) -> Self:
+        """The draws resampled by their likelihood for more rows."""
+        if rows.sides is not None:
+            raise ValueError("Your own model cannot learn from limits such as '<0.5'.")
+        log_weights = np.zeros(len(self.means))
+        for at, observed in patterns(rows.values):
+            mixture, some = self.predictive(None if observed.all() else observed), rows.take(at)
+            for block in blocks(len(at), len(self.means)):
+                log_weights += _own_log_densities(mixture, some.take(block))[0] @ some.frequencies[block]
+        weights = softmax(log_weights, axis=0)
+        if (effective := 1 / (weights @ weights)) < LEAST_EFFECTIVE_SHARE * len(weights):
+            raise ValueError(
+                f"The new rows tell so much that only {effective:.0f} of your model's {len(weights)} draws would "
+                "count. Fit it again to all the rows."
+            )
+        chosen = weights.cumsum().searchsorted((np.arange(len(weights)) + 0.5) / len(weights))
+        tail_dof = self.tail_dof[chosen] if len(self.tail_dof) > 1 else self.tail_dof
+        return replace(
+            self, means=self.means[chosen], covariances=self.covariances[chosen], tail_dof=tail_dof, sampled=None
+        )
+
     def for_subjects(self, n_rows: int) -> CustomPosterior:
         return self
 
@@ -158,15 +183,18 @@ class CustomPosterior:
         return [draw_populations(self.mixture.parts[0], n_draws, np.random.default_rng(0))]
 
     def left_out(self, rows: Dataset, observed: Array | None, log_prevalence: Array) -> tuple[Array, Array]:
-        mixture = self.predictive(observed)
-        (points,) = mixture.project(rows.values).values()
-        draws = mixture.parts[0].draws
-        distances, _, log_peaks, p = draws.measure(points, draws.n_draws)
-        deviances = draws.deviances(distances, p)
-        own = (log_peaks - deviances / 2)[rows.codes, :, np.arange(len(rows))].T
+        own, deviances, log_peaks = _own_log_densities(self.predictive(observed), rows)
         weights, shapes = left_out_weights(own * removed_weights(rows))
         estimate = average_densities(deviances, log_peaks, log_prevalence[:, None], self.averaging, weights)
         return estimate.log_proba, shapes > UNRELIABLE_SHAPE
+
+
+def _own_log_densities(mixture: Mixture, rows: Dataset) -> tuple[Array, Array, Array]:
+    """Each row's log density (draw, row) in its own class, and the deviances and log peaks in all classes."""
+    (points,), draws = mixture.project(rows.values).values(), mixture.parts[0].draws
+    distances, _, log_peaks, p = draws.measure(points, draws.n_draws)
+    deviances = draws.deviances(distances, p)
+    return (log_peaks - deviances / 2)[rows.codes, :, np.arange(len(rows))].T, deviances, log_peaks
 
 
 def _check_same_size(model: Any, values: Array) -> None:

@@ -80,9 +80,6 @@ class AveragingEngine(ABC):
             settings = spread_over(earlier.settings, len(preparation.completions))
         return Plan(preparation.spaces({setting.view for setting in settings}, prior.sd), settings, prior)
 
-    def learns(self, posterior: AveragedPosterior, has_holes: bool) -> bool:
-        return has_holes or len(posterior.settings) > 1 or posterior.transform is not None
-
     def may_transform(self, prior: Prior) -> bool:
         return bool(self.power_transform) and self.habits.is_robust and not prior.has_units
 

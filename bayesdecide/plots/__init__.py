@@ -9,6 +9,7 @@ from bayesdecide.plots.curves import (
     plot_reject_curve,
     plot_roc,
 )
+from bayesdecide.plots.features import plot_explanation, plot_panels
 from bayesdecide.plots.parameters import plot_correlations, plot_ellipses
 from bayesdecide.plots.regions import plot_regions
 from bayesdecide.plots.scores import plot_learning_curves, plot_scores
@@ -20,8 +21,10 @@ __all__ = [
     "plot_cost_by_ratio",
     "plot_cost_by_threshold",
     "plot_ellipses",
+    "plot_explanation",
     "plot_learning_curves",
     "plot_net_benefit",
+    "plot_panels",
     "plot_regions",
     "plot_reject_curve",
     "plot_roc",

@@ -38,14 +38,27 @@ def plot_calibration(
 
 
 def plot_roc(result: Result, positive: Any = None, *, methods: Any = None, ax: Axes | None = None) -> Axes:
-    """The ROC curve, with a mark where the rule of least expected cost operates."""
+    """The ROC curve, with a mark where the rule of least expected cost operates: two marks if it can refer."""
     positive, chosen = _required_positive(result, positive), _chosen(result, methods)
-    ax, legend = axes(ax), []
+    ax, legend, costs = axes(ax), [], result.design.stakes.costs
+    can_refer = len(costs.actions) > len(costs.classes)
     for k, each in chosen:
         curve, point = evaluation.roc_curve(each, positive), evaluation.operating_point(each, positive)
         legend += _draw(ax, curve["false_positive_rate"], curve["sensitivity"], k, each)
         ax.scatter(point["false_positive_rate"], point["sensitivity"], color=colour(k), s=50, zorder=3)
-    legend.append((key(color=INK, marker="o", linestyle=""), "at the stated costs"))
+        if can_refer:
+            point = evaluation.operating_point(each, positive, with_referred=True)
+            ax.scatter(
+                point["false_positive_rate"],
+                point["sensitivity"],
+                edgecolors=colour(k),
+                facecolors="white",
+                s=50,
+                zorder=3,
+            )
+    legend.append((key(color=INK, marker="o", linestyle=""), "ruled in" if can_refer else "at the stated costs"))
+    if can_refer:
+        legend.append((key(color=INK, marker="o", markerfacecolor="white", linestyle=""), "ruled in or referred"))
     legend.append((ax.plot([0, 1], [0, 1], **_REFERENCE)[0], "chance"))
     return finish(ax, "False positive rate", f"Sensitivity for {short(positive)}", legend)
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
@@ -85,15 +86,24 @@ def finish(ax: Axes, xlabel: str, ylabel: str, legend: Legend) -> Axes:
             *legend[-3:],
         ]
     if legend:
-        # The labels go in afterwards, because matplotlib 3.9 drops those that start with an underscore.
-        box = ax.legend(
-            [artist for artist, _ in legend],
-            ["?"] * len(legend),
-            loc="upper left",
-            bbox_to_anchor=(1.01, 1),
-            frameon=False,
-            fontsize="small",
-        )
-        for text, (_, label) in zip(box.get_texts(), legend, strict=True):
-            text.set(text=str(label), **_LITERAL)
+        _add_legend(ax, legend, loc="upper left", bbox_to_anchor=(1.01, 1))
     return ax
+
+
+def move_legend_below(ax: Axes) -> float:
+    """For a narrow figure. Returns the inches of height that the legend then needs."""
+    if (box := ax.get_legend()) is None:
+        return 0.0
+    legend: Legend = [
+        (handle, text.get_text()) for handle, text in zip(box.legend_handles, box.get_texts(), strict=True)
+    ]
+    box.remove()
+    _add_legend(ax.figure, legend, loc="outside lower center", ncols=2)
+    return 0.25 * np.ceil(len(legend) / 2)
+
+
+def _add_legend(owner: Any, legend: Legend, **place: Any) -> None:
+    # The labels go in afterwards, because matplotlib drops those that start with an underscore.
+    box = owner.legend([artist for artist, _ in legend], ["?"] * len(legend), frameon=False, fontsize="small", **place)
+    for text, (_, label) in zip(box.get_texts(), legend, strict=True):
+        text.set(text=str(label), **_LITERAL)

@@ -7,10 +7,13 @@ reduces fastest over a leading axis.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from bayesdecide.arrays import Array
 from bayesdecide.data.cells import Cells
+
+if TYPE_CHECKING:
+    from bayesdecide.predictive.stepwise import Law
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,10 @@ class Predictive(Protocol):
         """Whether it integrates out each row's own holes, so long as all rows in a call have equally many."""
 
     @property
+    def is_sampled(self) -> bool:
+        """Whether it averages over draws, and so is no closed form."""
+
+    @property
     def block_rows(self) -> int:
         """How many rows to pass at a time, so that memory stays bounded."""
 
@@ -61,6 +68,9 @@ class Predictive(Protocol):
 
     def replicates(self, cells: Cells, log_prevalence: Array, counts: Array | None, size: int) -> Array:
         """About `size` replicates, where those of `assess` are too few."""
+
+    def laws(self) -> list[Law]:
+        """Each setting with one Student-t per class: exact in closed form, and close where there are draws."""
 
     def rows_from_uniforms(self, k: int, uniforms: Array) -> Array:
         """Rows of class `k`, each from two more uniform numbers than there are features."""

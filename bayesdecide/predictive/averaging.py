@@ -13,9 +13,9 @@ import numpy as np
 
 from bayesdecide.arrays import Array, log_softmax, softmax
 
-# The error of a class's log density from the gamma, per root of what the gamma adds beyond its mean. Found against
-# path sampling, on doubtful rows of four tables with about as many features as rows.
-BIAS_PER_ROOT = 0.15
+# What the gamma adds to a class's log density beyond its mean is off by about the first share in all classes, and
+# by the second times its root in each. Found against path sampling on four tables of few rows, and by quadrature.
+COMMON_BIAS, OWN_BIAS = 0.25, 0.1
 
 
 @dataclass(frozen=True)
@@ -100,14 +100,15 @@ def average_densities(
     beyond_mean = rest * positive_mean - shape * np.log1p(rest * positive_mean / shape)
     scores = np.log(mass) + (beyond_mean - rest * mean) + (level - power * centre / 2 + log_prevalence[:, None])
     log_proba, noise = log_softmax(scores[:, 0], axis=0), (n_batches - 1) * softmax(scores[:, 1:], axis=0).var(axis=1)
-    return Estimate(log_proba, noise, _spread_of_proba(np.exp(log_proba), BIAS_PER_ROOT**2 * beyond_mean[:, 0]))
+    return Estimate(log_proba, noise, _likely_bias(log_proba, np.abs(beyond_mean[:, 0])))
 
 
-def _spread_of_proba(proba: Array, log_variances: Array) -> Array:
-    """The standard deviation of each probability, from independent errors in the log densities."""
-    shares = proba**2 * np.abs(log_variances)
-    variance = (1 - proba) ** 2 * shares + proba**2 * np.abs(shares.sum(axis=0) - shares)
-    return np.sqrt(np.minimum(variance, proba * (1 - proba)))
+def _likely_bias(log_proba: Array, added: Array) -> Array:
+    """Of each probability (class, row), from what the gamma added to the log densities."""
+    proba = np.exp(log_proba)
+    common = np.maximum(*(np.abs(softmax(log_proba + sign * COMMON_BIAS * added, axis=0) - proba) for sign in (-1, 1)))
+    own = (OWN_BIAS * proba) ** 2 * added
+    return np.sqrt(common**2 + (1 - proba) ** 2 * own + proba**2 * np.abs(own.sum(axis=0) - own))
 
 
 def tempering_power(deviations: Array, mean: Array, effective_share: float, offset: float = 1.0) -> Array:

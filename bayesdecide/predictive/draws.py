@@ -164,7 +164,9 @@ class Draws:
             whole, dimensions = self.marginal_of
             return whole._pooled.without(dimensions)
         one = self.matched
-        precisions = Precisions(one.precisions.cells.mean(axis=0, keepdims=True), np.zeros((1, 1)))
+        precisions = one.precisions
+        if not self.is_shared:
+            precisions = Precisions.from_covariances(unpack(precisions.covariances.mean(axis=0, keepdims=True)))
         return replace(one, locations=one.locations - one.locations.mean(axis=0), precisions=precisions)
 
     def _solved(self, rows: Array, holes: Array, n_draws: int) -> Iterator[tuple[slice, Array, Array]]:

@@ -15,6 +15,7 @@ from bayesdecide.predictive import Assessment
 from bayesdecide.predictive.draws import Draws
 from bayesdecide.predictive.limits import Students, corrections, likely_values
 from bayesdecide.predictive.precisions import Points, Precisions, own_holes
+from bayesdecide.predictive.stepwise import Law
 from bayesdecide.predictive.student import GAUSSIAN_DOF
 
 # Of sixteen digits, this leaves ten.
@@ -28,6 +29,8 @@ class Gaussians:
     means: Array
     roots: Array
     observed: Array | slice = slice(None)
+
+    is_sampled = False
 
     @classmethod
     def from_covariances(cls, means: Array, covariances: Array) -> Gaussians:
@@ -155,6 +158,11 @@ class Gaussians:
         n_classes, p = self.means.shape
         precisions = np.broadcast_to(self.whiteners.mT @ self.whiteners, (n_classes, p, p))
         return Students(self.means, precisions, np.full(n_classes, GAUSSIAN_DOF), p)
+
+    def laws(self) -> list[Law]:
+        scale, ones = np.linalg.norm(self.roots[0], axis=0), np.ones(len(self.means))
+        locations, floors = (self.means - self.means[0]) / scale, np.zeros(len(self.roots))
+        return [Law(1.0, None, self.means[0], scale, locations, self.roots / scale, floors, ones, GAUSSIAN_DOF * ones)]
 
     def residuals_of(self, other: Gaussians, k: int) -> tuple[Array, Array]:
         """A row of `other`'s class k, whitened by each class j here, is shifts[j] + maps[j] @ z, with z ~ N(0, I)."""

@@ -16,8 +16,9 @@ from bayesdecide.predictive import Assessment
 from bayesdecide.predictive.averaging import Averaging, Estimate, average_densities
 from bayesdecide.predictive.draws import Draws, Measures
 from bayesdecide.predictive.limits import corrections, likely_values
-from bayesdecide.predictive.precisions import Points, own_holes
+from bayesdecide.predictive.precisions import Points, own_holes, unpack
 from bayesdecide.predictive.replicates import Replicator
+from bayesdecide.predictive.stepwise import Law
 from bayesdecide.preparation.space import Space
 from bayesdecide.truncation import tail_moments
 
@@ -32,6 +33,19 @@ class Part:
     weight: float
     space: Space
     draws: Draws
+
+    def law(self) -> Law:
+        one, space = self.draws.matched, self.space
+        covariances, locations = unpack(one.precisions.covariances[:, 0]), one.locations[:, 0]
+        floors = np.zeros(len(covariances))
+        if space.is_wide:  # The last coordinate has only the ridge, as has every direction outside the rows' span.
+            floors, covariances = covariances[:, -1, -1], covariances[:, :-1, :-1]
+        variances, axes = np.linalg.eigh(covariances)
+        factors = np.sqrt(np.maximum(variances - floors[:, None], 0))[:, :, None] * axes.mT
+        if space.is_wide:
+            factors, locations = factors @ space.basis.T, locations[:, :-1] @ space.basis.T
+        shape = locations, factors, floors, 1 + one.mean_variance, one.predictive_dof[:, 0, 0]
+        return Law(self.weight, space.transform, space.centre, space.scale, *shape)
 
 
 class _Completed(NamedTuple):
@@ -71,6 +85,10 @@ class Mixture:
         return [
             self.averaging.draws_in_pass(part.draws.n_draws, self.averaging.pass_divisors[0]) for part in self.parts
         ]
+
+    @property
+    def is_sampled(self) -> bool:
+        return self.parts[0].draws.n_draws > 1
 
     @property
     def takes_holes(self) -> bool:
@@ -137,6 +155,9 @@ class Mixture:
             variance += weight**2 * estimate.variance
             bias += weight * estimate.bias
         return log_proba, np.sqrt(variance.max(axis=0)), bias.max(axis=0)
+
+    def laws(self) -> list[Law]:
+        return [part.law() for part in self.parts]
 
     def rows_from_uniforms(self, k: int, uniforms: Array) -> Array:
         rows = np.empty((len(uniforms), uniforms.shape[1] - 2))

@@ -76,13 +76,14 @@ class Replicator:
         draws, (n_classes, n_draws, _) = self.draws, measures.distances.shape
         distances = _single(np.minimum(measures.distances, 1e30))
         log_dets = _single(measures.log_dets - measures.log_dets.mean(axis=(0, 1)))
-        picked, chosen = self._resample(distances, measures, proba)
+        picked, chosen = self._resample(measures, proba)
         has_row = _single(picked == np.arange(n_classes, dtype=picked.dtype)[:, None, None])
         if n_draws > 1:
             distances, log_dets = (_of_draws(each, chosen) for each in (distances, log_dets))
         variance = _single(np.maximum(draws.mean_variance - draws.centre_variance, 0)[:, None, None])
-        products = draws.location_products(points)
-        if np.isfinite(draws.dof).all() and draws.is_shared:
+        has_common = np.isfinite(draws.dof).all() and draws.is_shared
+        products = draws.location_products(points) if has_common or np.any(draws.centre_variance) else np.empty(0)
+        if has_common:
             distances = self._with_common_covariance(distances, picked, products)
         elif np.isfinite(draws.dof).all():
             widening = 1 + has_row * (distances / (_single(draws.dof)[:, None, None] * (1 + variance)))
@@ -102,21 +103,22 @@ class Replicator:
             scores = scores + _single(corrections[:, None])
         return softmax(scores + self._log_prevalences(has_row, log_prevalence, counts), axis=0).mT
 
-    def _resample(self, distances: Array, measures: Measures, proba: Array) -> tuple[Array, Array]:
+    def _resample(self, measures: Measures, proba: Array) -> tuple[Array, Array]:
         """Each replicate's class and draw, as (replicate, row), by systematic resampling."""
-        _, n_draws, n_rows = distances.shape
+        _, n_draws, n_rows = measures.distances.shape
         shares = _single(proba[:, None] * self.size)
         if n_draws == 1:
             places, picked = np.arange(self.size, dtype=np.float32)[:, None], np.zeros((self.size, n_rows), np.int16)
             for end in np.floor(shares[:-1].cumsum(axis=0) + np.float32(self.offset)):
                 picked += places >= end
             return picked, np.zeros((1, 1), dtype=int)
+        # Sums are in double precision, or a row's draws would depend on the rounding that its batch brings.
         peaks = measures.log_peaks - measures.log_peaks.mean(axis=1, keepdims=True)
-        deviances = self.draws.deviances(distances, measures.p) - _single(2 * peaks)
+        deviances = self.draws.deviances(measures.distances, measures.p) - 2 * peaks
         centre = deviances.mean(axis=1, keepdims=True)
         deviances -= centre
-        weights = np.exp(deviances * _single(-tempering_power(deviances, centre, EFFECTIVE_SHARE) / 2))
-        shares = weights * (shares / weights.sum(axis=1, keepdims=True))
+        weights = np.exp(_single(deviances * (-tempering_power(deviances, centre, EFFECTIVE_SHARE) / 2)))
+        shares = weights * _single(shares / weights.sum(axis=1, keepdims=True, dtype=float))
         # A replicate's cell is the number of cells whose share of the replicates ends before it.
         ends = _running_sum(shares.reshape(-1, n_rows)[:-1]) + np.float32(self.offset)
         places = np.fmin(ends, self.size).astype(np.intp) * n_rows + np.arange(n_rows)

@@ -14,7 +14,7 @@ def combined_dof(*dofs: Array | float) -> Array:
     return 1 / np.maximum(sum(1 / np.asarray(dof, dtype=float) for dof in dofs), 1 / GAUSSIAN_DOF)
 
 
-def log_constant(dof: Array, p: int) -> Array:
+def log_constant(dof: Array, p: Array | int) -> Array:
     """The log density at the centre, for a scale matrix of determinant 1."""
     return gammaln(p / 2) - betaln(dof / 2, p / 2) - p / 2 * np.log(np.pi * dof)
 

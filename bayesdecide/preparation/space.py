@@ -101,7 +101,7 @@ class Space:
         return within, within + (self.standard_moments.between_factor() ** 2).sum(axis=0)
 
     @cached_property
-    def _basis(self) -> Array:
+    def basis(self) -> Array:
         standard = self.standard_moments
         return np.linalg.qr(np.concatenate([*standard.factors, standard.means, *self.directions]).T).Q
 
@@ -111,7 +111,7 @@ class Space:
         standard = self.standard_moments
         if not self.is_wide:
             return standard
-        means, *factors = (np.pad(part @ self._basis, [(0, 0), (0, 1)]) for part in (standard.means, *standard.factors))
+        means, *factors = (np.pad(part @ self.basis, [(0, 0), (0, 1)]) for part in (standard.means, *standard.factors))
         return Moments(standard.counts, means, tuple(factors))
 
     def standardise(self, values: Array) -> Array:
@@ -161,6 +161,6 @@ class Space:
         """The coordinates of standardised rows."""
         if not self.is_wide:
             return standard
-        inside = standard @ self._basis
+        inside = standard @ self.basis
         outside = np.einsum("ij,ij->i", standard, standard) - np.einsum("ij,ij->i", inside, inside)
         return np.column_stack([inside, np.sqrt(np.maximum(outside, 0))])

@@ -77,7 +77,7 @@ class PowerTransform:
         """The constructor's arguments, a row each."""
         return np.array(np.broadcast_arrays(self.centre, self.scale, self.power, self.squeeze), dtype=float)
 
-    def select(self, columns: Array) -> PowerTransform:
+    def select(self, columns: Array | slice) -> PowerTransform:
         return PowerTransform(*self.parameters[:, columns])
 
     @classmethod

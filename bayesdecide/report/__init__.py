@@ -1,4 +1,4 @@
-"""A comparison as one self-contained HTML page."""
+"""A rule, or a comparison of methods, as one self-contained HTML page."""
 
 from bayesdecide.report.page import write_report
 

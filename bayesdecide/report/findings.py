@@ -7,14 +7,14 @@ import pandas as pd
 
 from bayesdecide import plots
 from bayesdecide.arrays import Array
-from bayesdecide.error_rates import action_intervals
 from bayesdecide.evaluation import METHODS, Comparison
 from bayesdecide.messages import counted, listed, quoted
 from bayesdecide.plots.cases import closest_calls
 from bayesdecide.plots.curves import positive_class
 from bayesdecide.plots.scores import SCORE_NAMES
 from bayesdecide.plots.style import rows_height
-from bayesdecide.report.blocks import Block, Grid, Text, picture
+from bayesdecide.report.blocks import Block, Grid, Text, picture, without_remedies
+from bayesdecide.report.performance import actions_by_class, per_thousand, referral_note, rule_in_words
 
 _DOUBTFUL_CASES = 12
 _MEASURES = {
@@ -27,15 +27,25 @@ _MEASURES = {
 
 
 def conclusion(comparison: Comparison) -> list[Block]:
-    best = comparison[comparison.best]
+    best, n_methods = comparison[comparison.best], len(comparison.results)
     named = f" ({METHODS[best.name].description})" if best.name in METHODS else ""
-    referred = f" and referred {best.mean('referred'):.1%}" if "referred" in best.losses else ""
-    outcome = (
-        f"On rows that it had not seen, {best.name}{named} decided {best.mean('error'):.1%} of cases "
-        f"wrongly{referred}, at the prevalence stated below."
+    chosen = (
+        f"Of the {n_methods} ways of building a rule that were tried, the cheapest was {quoted(best.name)}{named}. "
+        "The figures above are its own, on cases that it had not seen. Being the pick of several, it may do "
+        "a little worse."
+        if n_methods > 1
+        else f"The rule was built by {quoted(best.name)}{named}, and tried on cases that it had not seen."
     )
     failed = f"Could not be fitted: {listed(comparison.failures)}. The reasons are under Comparison."
-    return [Text(comparison.verdict, "lead"), Text(outcome), Text(failed if comparison.failures else "")]
+    return [
+        *per_thousand(
+            best.design.stakes, best.rates, positive_class(comparison), "the best rule" if n_methods > 1 else "the rule"
+        ),
+        Text(chosen),
+        Text("Do the methods differ?" if n_methods > 1 else "Is it of use?", "heading"),
+        Text(comparison.verdict, "verdict"),
+        Text(failed if comparison.failures else ""),
+    ]
 
 
 def stakes(comparison: Comparison) -> list[Block]:
@@ -44,23 +54,11 @@ def stakes(comparison: Comparison) -> list[Block]:
     table.insert(0, "Prevalence", design.stakes.prevalence)
     table.insert(0, "Rows", design.labels.counts)
     caption = "The cost of each action (columns) under each truth (rows)."
-    return [Text(design.describe()), Grid.of(table, caption, "Truth"), Text(_rule_in_words(comparison))]
-
-
-def _rule_in_words(comparison: Comparison) -> str:
-    costs = comparison.design.stakes.costs
-    if len(costs.classes) > 2:
-        return "Each case gets the action of least expected cost."
-    position = comparison[comparison.best].positive_position(positive_class(comparison))
-    cuts, actions = action_intervals(costs.values[[1 - position, position]])
-    names = [quoted(costs.actions[action]) for action in actions]
-    if not len(cuts):
-        return f"At these costs {names[0]} is the best action whatever the measurements say."
-    steps = [f"{name} up to {cut:.3g}" for name, cut in zip(names, cuts, strict=False)]
-    return (
-        f"At these costs the rule goes by the probability of {quoted(costs.classes[position])}: "
-        f"decide {', '.join(steps)}, and {names[-1]} above that."
-    )
+    return [
+        Text(design.describe()),
+        Grid.of(table, caption, "Truth"),
+        Text(rule_in_words(design.stakes, design.positive)),
+    ]
 
 
 def scores(comparison: Comparison) -> list[Block]:
@@ -74,6 +72,7 @@ def scores(comparison: Comparison) -> list[Block]:
             rows_height(len(results)),
         ),
         Grid.of(table, f"Cross-validated scores with {level} intervals; lower is better.", "Method"),
+        Text("Log loss and the Brier score judge the probabilities themselves, whatever the costs.", "aside"),
         Text("; ".join(f"{name}: {METHODS[name].description}" for name in results if name in METHODS), "aside"),
     ]
     if len(results) > 1:
@@ -86,9 +85,9 @@ def scores(comparison: Comparison) -> list[Block]:
         table = _with_intervals({name: each.diagnostics(positive) for name, each in results.items()}, _MEASURES)
         caption = f"As a test for {quoted(positive)}. PPV and NPV are the positive and negative predictive values."
         blocks.append(Grid.of(table, caption, "Method"))
-    confusion = comparison[comparison.best].confusion.add_prefix("Decided ")
-    blocks.append(Grid.of(confusion, f"What {comparison.best} decided on the held-out rows.", "Truth"))
-    return [*blocks, Text("\n".join(comparison.notes), "absent")]
+    best = comparison[comparison.best]
+    blocks += [actions_by_class(best, quoted(best.name)), referral_note(best)]
+    return [*blocks, Text("\n".join(map(without_remedies, comparison.notes)), "absent")]
 
 
 def _with_intervals(tables: dict[str, pd.DataFrame], titles: dict[str, str]) -> pd.DataFrame:

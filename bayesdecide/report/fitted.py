@@ -122,23 +122,23 @@ class FullFit:
 
     def _normality(self) -> Iterator[Block]:
         check = predictive_check(self.model, *self._rows, random_state=self.comparison.seed)
+        check["p_model"] = holm(check["p_model"].to_numpy())
         not_normal, misfits = (
-            check[p_values < _SIGNIFICANT].index.unique("class").tolist()
-            for p_values in (check["p_adjusted"], holm(check["p_model"].to_numpy()))
+            check[check[name] < _SIGNIFICANT].index.unique("class").tolist() for name in ("p_adjusted", "p_model")
         )
-        finding = (
+        yield Text(
             f"The rows of {listed(not_normal)} do not look normal, as classical LDA and QDA assume."
             if not_normal
             else "Nothing speaks against normal classes, though few rows can hide a lot."
         )
-        if misfits:
-            finding += f" This model does not describe {listed(misfits)}: take care with extreme probabilities."
-        elif not_normal:
-            finding += " This model, with the transform and tails that it learned, shows no misfit."
-        yield Text(finding)
-        table = check["p_adjusted"].unstack(sort=False).rename(columns=str.capitalize)
-        caption = f"Adjusted p-values against normal samples; below {_SIGNIFICANT} is a misfit."
-        yield Grid.of(table, caption, "Class")
+        yield _p_values(check["p_adjusted"], "normal samples", "the class is not normal")
+        if not_normal or misfits:
+            yield Text(
+                f"This model does not describe {listed(misfits)}: take care with extreme probabilities."
+                if misfits
+                else "This model learned a transform and tails that allow for that, and shows no misfit."
+            )
+            yield _p_values(check["p_model"], "samples from this model", "the model does not fit")
 
     def _equal_covariances(self) -> Iterator[Block]:
         test = box_m(self.model)
@@ -172,6 +172,11 @@ class FullFit:
         stakes = self.comparison.design.stakes
         is_same = np.allclose(self.model.prevalence_, stakes.prevalence)
         return {"costs": stakes.costs, "prevalence": None if is_same else stakes.prevalence}
+
+
+def _p_values(p_values: pd.Series, against: str, meaning: str) -> Grid:
+    table = p_values.unstack(sort=False).rename(columns=str.capitalize)
+    return Grid.of(table, f"Adjusted p-values against {against}; below {_SIGNIFICANT}, {meaning}.", "Class")
 
 
 def _columns(rows: Any) -> Any:

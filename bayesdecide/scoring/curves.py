@@ -31,10 +31,15 @@ def roc_curve(result: Evaluation, positive: Any = None) -> pd.DataFrame:
     return pd.DataFrame({"threshold": thresholds} | rates)
 
 
-def operating_point(result: Evaluation, positive: Any = None) -> pd.Series:
-    """Where the rule of least expected cost lies on the axes of `roc_curve`."""
+def operating_point(result: Evaluation, positive: Any = None, *, with_referred: bool = False) -> pd.Series:
+    """Where the rule of least expected cost lies on the axes of `roc_curve`.
+
+    A rule that refers has two cut-offs. `with_referred` gives the lower one, at which cases are ruled out.
+    """
     is_positive = _one_against_rest(result, positive)[1]
     called = result.actions == result.positive_position(positive)
+    if with_referred:
+        called |= result.actions >= len(result.classes)
     sides = {"false_positive_rate": ~is_positive, "sensitivity": is_positive}
     return pd.Series({name: np.average(called, weights=result.weights * side) for name, side in sides.items()})
 
@@ -54,7 +59,7 @@ def best_threshold(result: Evaluation, positive: Any = None) -> pd.DataFrame:
     is NaN where the rule is not one: with more than two classes, or if positive is never the best action.
     """
     score, cost_below, change = _threshold_costs(result, positive)
-    theoretical = _theoretical_threshold(result, result.positive_position(positive))
+    theoretical = theoretical_threshold(result, result.positive_position(positive))
     preferred = 0.5 if np.isnan(theoretical) else theoretical
     subjects = result.design.uncertainty.subjects
     fold = np.random.default_rng(0).permutation(subjects.max() + 1)[subjects] % _THRESHOLD_FOLDS
@@ -89,7 +94,7 @@ def cost_by_ratio(result: Evaluation, positive: Any = None, ratios: Any = None) 
 def net_benefit(result: Evaluation, positive: Any = None, thresholds: Any = None) -> pd.DataFrame:
     """The decision curve: true positives less false ones, weighted by the odds of each `threshold`.
 
-    The columns `net_benefit`, `treat_all` and `treat_none` are per case.
+    The columns `net_benefit` (from `low` to `high`), `treat_all` and `treat_none` are per case.
     """
     grid = _probabilities(thresholds, np.linspace(0.01, 0.99, 99))
     if grid.max() == 1:
@@ -97,7 +102,24 @@ def net_benefit(result: Evaluation, positive: Any = None, thresholds: Any = None
     share, detected, false_alarms = _calls(result, positive, grid)
     odds = grid / (1 - grid)
     benefits = {"net_benefit": detected - odds * false_alarms, "treat_all": share - odds * (1 - share)}
-    return pd.DataFrame({"threshold": grid} | benefits | {"treat_none": 0.0})
+    score, is_positive = _one_against_rest(result, positive)
+    uncertainty, is_own = (
+        result.design.uncertainty,
+        np.arange(len(result.classes)) == result.positive_position(positive),
+    )
+    # What a rule loses against a perfect one is a cost: 1 for a miss, and the odds for a false alarm.
+    shortfalls = [
+        uncertainty.loss(
+            np.where(is_positive, score <= cut, ratio * (score > cut)),
+            np.zeros(len(is_own)),
+            np.where(is_own, 1, ratio),
+        )
+        for cut, ratio in zip(grid, odds, strict=True)
+    ]
+    _, least, most = np.transpose(shortfalls)
+    return pd.DataFrame(
+        {"threshold": grid} | benefits | {"treat_none": 0.0, "low": share - most, "high": share - least}
+    )
 
 
 def error_by_reject_rate(result: Evaluation) -> pd.DataFrame:
@@ -173,7 +195,7 @@ def _threshold_costs(result: Evaluation, positive: Any) -> tuple[Array, Array, A
     )
 
 
-def _theoretical_threshold(result: Evaluation, position: int) -> float:
+def theoretical_threshold(result: Evaluation, position: int) -> float:
     if len(result.classes) > 2:
         return np.nan
     cuts, actions = action_intervals(result.costs.values[[1 - position, position]])

@@ -1,6 +1,7 @@
 """Results that print in a terminal and in a notebook from one description."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from html import escape
 from math import inf, isnan
 from textwrap import fill
@@ -54,3 +55,8 @@ def _as_html(block: Block) -> str:
     if isinstance(block, str):
         return f"<p>{'<br>'.join(escape(line) for line in block.splitlines())}</p>"
     return block.to_html(float_format=number, na_rep="-", escape=True)
+
+
+def joined(words: Iterable[str], conjunction: str = "and") -> str:
+    *first, last = list(words) or [""]
+    return f"{', '.join(first)} {conjunction} {last}" if first else last

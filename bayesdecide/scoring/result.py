@@ -13,6 +13,7 @@ from bayesdecide.arrays import Array
 from bayesdecide.data.labels import Labels, class_position
 from bayesdecide.decision import CostMatrix, best_action, decide, decision_columns
 from bayesdecide.messages import counted, listed, quoted
+from bayesdecide.scoring.calibration import calibration_measures
 from bayesdecide.scoring.diagnostic import diagnostic_measures
 from bayesdecide.scoring.display import Block, Printable
 from bayesdecide.scoring.intervals import Uncertainty, case_weights, check_level
@@ -150,6 +151,15 @@ class Evaluation(Printable):
         return confusion.div(confusion.sum(axis=1), axis=0)
 
     @property
+    def action_shares(self) -> pd.DataFrame:
+        """`rates` with their intervals, a row per truth and action."""
+        pairs = pd.MultiIndex.from_product([self.classes, self.costs.actions], names=["truth", "action"])
+        cells = np.ndindex(self.costs.values.shape)
+        return pd.DataFrame(
+            [self.design.uncertainty.share(self.actions == a, self.truth == k) for k, a in cells], pairs
+        )
+
+    @property
     def cases(self) -> pd.DataFrame:
         """Truth, action, expected cost and probabilities of each scored row, averaged over any repeats."""
         rows, position, times = np.unique(self.design.rows, return_inverse=True, return_counts=True)
@@ -165,6 +175,15 @@ class Evaluation(Printable):
         can_refer = len(self.costs.actions) > len(self.classes)
         position = self.positive_position(positive)
         return diagnostic_measures(self.design.uncertainty, self.proba, self.actions, position, can_refer)
+
+    def calibration(self, positive: Any = None) -> pd.DataFrame:
+        """The calibration slope and intercept of one class against the rest, at the stated prevalence.
+
+        A slope below 1 means that the probabilities are too extreme. The intercept is that with the slope held
+        at 1: above 0, the class is commoner than stated.
+        """
+        position = self.positive_position(positive)
+        return calibration_measures(self.design.uncertainty, self.proba[:, position], self.truth == position)
 
     def positive_position(self, positive: Any = None) -> int:
         """The position of the class named here, or else of the one named when this result was made."""

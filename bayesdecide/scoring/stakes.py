@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from bayesdecide.arrays import Array
@@ -27,6 +27,16 @@ class Stakes:
         if prevalence is None:
             return cls(matrix, counts / counts.sum(), "the sample's shares")
         return cls(matrix, parse_prevalence(prevalence, classes), "as stated", is_stated=True)
+
+    @classmethod
+    def of_model(cls, model: Any, costs: Any = None, prevalence: Any = None) -> Stakes:
+        """Those of a fitted estimator, unless others are given."""
+        costs, prevalence = (
+            model.costs if costs is None else costs,
+            model.prevalence if prevalence is None else prevalence,
+        )
+        stakes = cls.parse(costs, prevalence, model.classes_, model.class_counts_)
+        return stakes if stakes.is_stated else replace(stakes, prevalence_source="the training shares")
 
     def describe(self) -> str:
         """The prevalence, where it came from, and the costs in words."""

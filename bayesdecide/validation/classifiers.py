@@ -15,7 +15,7 @@ from bayesdecide.data.dataset import take_rows
 from bayesdecide.data.labels import class_position, plain_labels, row_index
 from bayesdecide.data.schema import Schema, as_table
 from bayesdecide.decision import reweight
-from bayesdecide.estimators import CustomDiscriminant
+from bayesdecide.estimators import BayesianDiscriminant, ConjugateDiscriminant, CustomDiscriminant
 from bayesdecide.estimators.base import Discriminant
 from bayesdecide.messages import collected_notes, warn
 
@@ -56,6 +56,15 @@ def unfitted_copy(estimator: Any, seed: int) -> Any:
     settings = model.get_params()
     unseeded = [name for name in settings if name.split("__")[-1] == "random_state" and settings[name] is None]
     return model.set_params(**dict.fromkeys(unseeded, seed))
+
+
+def quick_copy(estimator: Any, seed: int) -> Any:
+    """As `unfitted_copy`, with the closed form in place of an LKJ model that learns its priors: it decides as well."""
+    model = unfitted_copy(estimator, seed)
+    if isinstance(model, BayesianDiscriminant) and model.prior is None:
+        quick = ConjugateDiscriminant()
+        return quick.set_params(**{name: getattr(model, name) for name in quick.get_params()})
+    return model
 
 
 def table_for(models: Iterable[Any], X: Any) -> Any:

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from bayesdecide.messages import quoted
-from bayesdecide.scoring.display import number
+from bayesdecide.scoring.display import joined, number
 from bayesdecide.scoring.result import Evaluation
 
 
@@ -39,8 +39,8 @@ def _on_cost(best: str, differences: pd.DataFrame) -> str:
     own = costs[(costs["method"] == best) | (costs["against"] == best)]
     rivals = own["method"].where(own["method"] != best, own["against"])
     beaten, level = rivals[own["better"] == best], rivals[own["better"] != best]
-    sentences = [f"{best} costs less than {_joined(beaten)}."] if len(beaten) else []
-    sentences += [f"These data cannot tell {best} from {_joined(level, 'or')} on cost."] if len(level) else []
+    sentences = [f"{best} costs less than {joined(beaten)}."] if len(beaten) else []
+    sentences += [f"These data cannot tell {best} from {joined(level, 'or')} on cost."] if len(level) else []
     return " ".join(sentences)
 
 
@@ -51,8 +51,8 @@ def _on_probabilities(differences: pd.DataFrame) -> str:
     losers = losses["method"].where(losses["better"] != losses["method"], losses["against"])
     winners_by_losers: dict[str, list[str]] = {}
     for winner, beaten in losers.groupby(losses["better"], sort=False):
-        winners_by_losers.setdefault(_joined(beaten), []).append(str(winner))
-    claims = (f"from {_joined(winners)} than from {beaten}" for beaten, winners in winners_by_losers.items())
+        winners_by_losers.setdefault(joined(beaten), []).append(str(winner))
+    claims = (f"from {joined(winners)} than from {beaten}" for beaten, winners in winners_by_losers.items())
     return f"Probabilities are better (log loss) {'; '.join(claims)}."
 
 
@@ -64,10 +64,5 @@ def _on_averaging(differences: pd.DataFrame) -> str:
         f"{'lowers' if row.better == row.method else 'raises'} the {row.score.replace('_', ' ')} of {row.against}"
         for row in matched[matched["better"].notna()].itertuples()
     ]
-    effect = _joined(list(dict.fromkeys(effects))) or "makes no difference that these data can show"
+    effect = joined(list(dict.fromkeys(effects))) or "makes no difference that these data can show"
     return f"With the model kept the same, averaging over its parameters {effect}."
-
-
-def _joined(words: "pd.Series | list[str]", conjunction: str = "and") -> str:
-    *first, last = list(words) or [""]
-    return f"{', '.join(first)} {conjunction} {last}" if first else last

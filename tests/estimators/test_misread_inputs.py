@@ -89,7 +89,7 @@ def test_a_right_answer_may_earn_a_reward_or_cost_something():
 
 
 def test_a_list_as_one_cost_is_named():
-    with pytest.raises(ValueError, match="missing 0 is a list of 2 values. Give one number"):
+    with pytest.raises(ValueError, match=r"missing 0 is a list of 2 values. Give one number"):
         decide([[0.9, 0.1]], costs={0: [0, 5], 1: [1, 0]})
 
 
@@ -138,7 +138,7 @@ def test_em_without_a_maximum_is_refused(covariance, n, p, share):
     for rng in map(np.random.default_rng, range(3)):
         X, y = rng.normal(size=(n, p)), np.arange(n) % 2
         X[rng.random(X.shape) < share] = np.nan
-        with pytest.raises(ValueError, match="no maximum.*ConjugateDiscriminant"):
+        with pytest.raises(ValueError, match=r"no maximum.*ConjugateDiscriminant"):
             PluginDiscriminant(covariance).fit(X, y)
 
 

@@ -176,11 +176,10 @@ def test_a_failed_write_leaves_the_earlier_file_whole(iris, tmp_path, monkeypatc
     model.save(path)
     before = path.read_bytes()
 
-    def fail(tree, target, **options):
-        target.write_bytes(b"half")
+    def fail(descriptor):
         raise fault
 
-    monkeypatch.setattr(xr.DataTree, "to_netcdf", fail)
+    monkeypatch.setattr("os.fsync", fail)
     with pytest.raises(fault):
         model.save(path)
     assert path.read_bytes() == before

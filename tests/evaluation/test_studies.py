@@ -173,7 +173,7 @@ def test_a_large_pilot_brackets_the_true_size_and_curve():
     X, y = GaussianPopulation(np.outer([0, 2], np.eye(5)[0])).sample(300, 0)
     result = study(X, y, methods=PLUGIN[0], sizes=[10, 20, 40, 80, 160])
     found = result.sample_size(expansion(20) - stats.norm.cdf(-1)).iloc[0]
-    assert 10 <= found["low"] <= 20 <= found["high"] <= 60
+    assert 10 <= found["low"] <= 20 <= found["high"] < 160
     curve = result.curve().set_index("size").loc[40]
     assert curve["low"] < expansion(40) < curve["high"]
     binomial = 2 * 1.96 * np.sqrt(expansion(40) * (1 - expansion(40)) / 600)

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import pytest
 from scipy import stats
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
 from sklearn.datasets import load_wine
 
 from bayesdecide import BayesianDiscriminant, ConjugateDiscriminant, CustomDiscriminant, PluginDiscriminant, Prior
@@ -22,6 +22,11 @@ def wine_sample(per_class, p=13):
     X, y = load_wine(return_X_y=True)
     train = np.concatenate([np.flatnonzero(y == k)[:per_class] for k in range(3)])
     return X[train, :p], y[train], np.delete(X[:, :p], train, axis=0)
+
+
+def leave_out_the_bias(monkeypatch):
+    monkeypatch.setattr(averaging, "COMMON_BIAS", 0)
+    monkeypatch.setattr(averaging, "OWN_BIAS", 0)
 
 
 def reference_draws(X, y, n, rng):
@@ -90,7 +95,7 @@ def test_the_lkj_predictive_matches_path_sampling_with_few_rows():
 
 
 def test_seeds_agree_and_the_noise_in_mc_error_matches_their_spread(monkeypatch):
-    monkeypatch.setattr(averaging, "BIAS_PER_ROOT", 0)
+    leave_out_the_bias(monkeypatch)
     gaps = []
     for per_class in (4, 15):  # Fewer rows than features, and more.
         X, y, new = wine_sample(per_class)
@@ -122,14 +127,19 @@ def test_intervals_under_a_strong_pull_are_the_weighted_quantiles_of_the_paramet
 
 
 def test_mc_error_counts_the_bias_that_other_seeds_cannot_show(monkeypatch):
-    X, y, new = wine_sample(5)
-    exact = ConjugateDiscriminant("shared", prior="reference").fit(X[:, :10], y).predict_proba(new[:, :10])
-    model = CustomDiscriminant.from_draws(*reference_draws(X[:, :10], y, 4000, np.random.default_rng(0)), [5] * 3)
-    table = model.decide(new[:, :10])
-    gaps = np.abs(table[["p_0", "p_1", "p_2"]] - exact).max(axis=1)
-    assert np.mean(gaps < 2 * table["mc_error"] + 0.002) > 0.9
-    monkeypatch.setattr(averaging, "BIAS_PER_ROOT", 0)
-    assert np.mean(gaps < 2 * model.decide(new[:, :10])["mc_error"] + 0.002) < 0.9
+    """One class's variance is log-normal, which no gamma fits. Quadrature gives the exact density of far rows."""
+    p, scores, radii = 10, np.linspace(-12, 12, 4001), np.linspace(10, 120, 60)
+    log_variances = np.outer([0.4, 0.02], scores) + np.array([[0], [2]])
+    logs = -radii[:, None, None] / 2 * np.exp(-log_variances) - p / 2 * log_variances - scores**2 / 2
+    exact = softmax(logsumexp(logs, axis=2), axis=1)[:, 0]
+    new = np.sqrt(radii)[:, None] * np.eye(p)[0]
+    variances = np.exp(np.random.default_rng(0).normal([0, 2], [0.4, 0.02], (4000, 2)))
+    model = CustomDiscriminant.from_draws(np.zeros((4000, 2, p)), variances[..., None, None] * np.eye(p), [9, 9])
+    tables = [model.decide(new)]
+    leave_out_the_bias(monkeypatch)
+    tables.append(model.decide(new))
+    counted, left_out = (np.sqrt(np.sum((each["p_0"] - exact) ** 2) / np.sum(each["mc_error"] ** 2)) for each in tables)
+    assert counted < 1.5 < left_out
 
 
 def test_the_ends_of_an_interval_move_by_a_hundredth_between_seeds():

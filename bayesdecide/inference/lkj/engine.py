@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from bayesdecide.arrays import Array
+from bayesdecide.inference.averaged import AveragedPosterior
 from bayesdecide.inference.conjugate import ConjugateEngine
 from bayesdecide.inference.lkj.coordinates import CovarianceProblem
 from bayesdecide.inference.lkj.posterior import LKJPosterior, integrated_scatters
@@ -70,11 +71,16 @@ class LKJEngine(AveragingEngine):
             warn(posterior.diagnostics.complaint(), SamplingWarning)
         return posterior
 
+    def learns(self, posterior: AveragedPosterior, has_holes: bool) -> bool:
+        """A few imputed cells sway a row's own score too little to be worth sampling again for every row."""
+        strengths = {replace(setting, weight=0, imputation=0) for setting in posterior.settings}
+        return len(strengths) > 1 or posterior.transform is not None
+
     def for_refits(self, few: bool) -> LKJEngine | ConjugateEngine:
-        """Sampling many times would take minutes. The closed form learns the same settings, and decides as well."""
-        if few:
+        """Many samplings would take minutes. With learned priors, the closed form has the same and decides as well."""
+        if few or self.prior is not None:
             return replace(self, random_state=0, progress=False)
-        return ConjugateEngine(self.covariance, self.prior, self.power_transform, self.heavy_tails)
+        return ConjugateEngine(self.covariance, None, self.power_transform, self.heavy_tails)
 
     def describe(self, posterior: LKJPosterior, features: list[Any]) -> list[str]:
         verdict = "passed" if posterior.diagnostics.converged else "FAILED"

@@ -107,8 +107,10 @@ def _nuts(
 def sample_user_model(model: Any, chains: int, draws: int, seed: int, progress: Progress) -> Any:
     """The draws of a PyMC model that a user wrote, as an ArviZ DataTree."""
     import nutpie
+    import pytensor
 
-    compiled = nutpie.compile_pymc_model(model)
+    with pytensor.config.change_flags(numba__cache=False):  # One damaged entry there would stop every fit.
+        compiled = nutpie.compile_pymc_model(model)
     progress.start("Sampling")
 
     def report(share: float) -> None:
