@@ -55,7 +55,7 @@ def points_card(model: Any, *, most: int = 8, costs: Any = None, prevalence: Any
         np.eye(len(line.cuts) + 1 if line.coding is None else len(line.coding))[line.places(cells)] for line in lines
     ]
     truth = np.repeat(np.arange(n_classes), len(proba))
-    fit = LogisticRegression(C=10, max_iter=1000).fit(np.tile(np.hstack(marks), (n_classes, 1)), truth, proba.T.ravel())
+    fit = LogisticRegression(max_iter=1000).fit(np.tile(np.hstack(marks), (n_classes, 1)), truth, proba.T.ravel())
     slopes, levels = fit.coef_.T, fit.intercept_
     positive = stakes.positive_position(None)
     if positive == 0:

@@ -48,7 +48,7 @@ def plot_ellipses(
     prior : bool
         Draw from the prior instead. `BayesianDiscriminant` only.
     """
-    plane = Plane.of(model, X, y, features)
+    plane = Plane.of(model, X, y, features, shows_flags=False)
     if len(plane.names) < 2:
         raise ValueError("Ellipses need two features. For one, use plot_regions.")
     if prior and not hasattr(model, "sample_prior_predictive"):
@@ -90,7 +90,10 @@ def plot_correlations(model: Any, *, most: int = 10, ax: Axes | None = None) -> 
     is_shared = bool((covariances == covariances[:, :1]).all())
     factors = [np.concatenate(moments.factors)] if is_shared else moments.factors
     posterior = _correlations(covariances[:, : len(factors)])
-    strongest = np.argsort(-np.abs(posterior.mean(axis=0)).mean(axis=0))[: check_count("most", most, 1)]
+    owners, (first, second) = model.schema_.owners[model.model_.screening.kept], np.triu_indices(len(names), 1)
+    # The levels of one category exclude each other, which is no finding.
+    strengths = np.where(owners[first] == owners[second], 0, np.abs(posterior.mean(axis=0)).mean(axis=0))
+    strongest = np.argsort(-strengths)[: check_count("most", most, 1)]
     sample = _correlations(np.array([factor.T @ factor for factor in factors]))[:, strongest]
     low, median, high = np.quantile(posterior[..., strongest], [0.05, 0.5, 0.95], axis=0)
     rows = np.arange(len(strongest))
@@ -110,7 +113,7 @@ def plot_correlations(model: Any, *, most: int = 10, ax: Axes | None = None) -> 
         legend.append((ax.barh(rows, end - start, 0.84, start, color=GREY, alpha=0.18), "prior"))
     ax.axvline(0, color=GREY, linewidth=0.6)
     ax.set_xlim(-1.03, 1.03)
-    pairs = np.column_stack(np.triu_indices(len(names), 1))[strongest]
+    pairs = np.column_stack([first, second])[strongest]
     name_rows(ax, (f"{short(names[i])} and\n{short(names[j])}" for i, j in pairs))
     return finish(ax, "Correlation within class" + ", with 90% interval" * (len(posterior) > 1), "", legend)
 

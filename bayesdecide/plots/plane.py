@@ -43,11 +43,13 @@ class Plane:
     ticks: list[dict[float, str]]
 
     @classmethod
-    def of(cls, model: Any, X: Any, y: Any, features: Any) -> Plane:
+    def of(cls, model: Any, X: Any, y: Any, features: Any, shows_flags: bool = True) -> Plane:
         moments, classes = model.moments_, model.classes_.tolist()
         if features is None:
             # A category of many levels has no one axis, and a plug-in model codes it otherwise.
             whole = np.flatnonzero(np.isin(model.model_.kinds, [ColumnKind.MEASUREMENT, ColumnKind.BINARY])).tolist()
+            measured = np.flatnonzero(model.model_.kinds == ColumnKind.MEASUREMENT).tolist()
+            whole = whole if shows_flags or len(measured) < 2 else measured
             candidates = np.array(whole or range(moments.n_features))
             positions = candidates[_best_pair(moments.select(candidates))].tolist()
         else:

@@ -136,7 +136,7 @@ class FullFit:
             yield Text(
                 f"This model does not describe {listed(misfits)}: take care with extreme probabilities."
                 if misfits
-                else "This model learned a transform and tails that allow for that, and shows no misfit."
+                else "This model does not assume that, and shows no misfit of its own."
             )
             yield _p_values(check["p_model"], "samples from this model", "the model does not fit")
 

@@ -43,12 +43,11 @@ def per_thousand(stakes: Stakes, rates: Any, positive: Any, whose: str = "the ru
         outcomes.append(f"passes {passed_on:,} on")
     lines = [f"Of every {_PER:,} cases, {whose} {joined(outcomes)}."]
     if n_classes == 2 and (k := stakes.positive_position(positive)) is not None:
-        ill, well = (quoted(costs.classes[each]) for each in (k, 1 - k))
-        lines += [
-            f"Of the {counts[k].sum():,} that are {ill}, it finds {counts[k, k]:,} and misses {counts[k, 1 - k]:,}.",
-            f"Of the {counts[1 - k].sum():,} that are {well}, it clears {counts[1 - k, 1 - k]:,} and raises a false "
-            f"alarm for {counts[1 - k, k]:,}.",
-        ]
+        for truth, right_words, wrong_words in [(k, "finds", "misses"), (1 - k, "clears", "raises a false alarm for")]:
+            own = counts[truth]
+            outcomes = [f"{right_words} {own[truth]:,}", f"{wrong_words} {own[1 - truth]:,}"]
+            outcomes += [f"passes {own[2:].sum():,} on"] if len(own) > 2 else []
+            lines.append(f"Of the {own.sum():,} that are {quoted(costs.classes[truth])}, it {joined(outcomes)}.")
     table = pd.DataFrame(counts, costs.classes, action_titles(stakes))
     table.insert(0, "Cases", counts.sum(axis=1), allow_duplicates=True)
     caption = f"What happens to {_PER:,} cases, at {prevalence_in_words(stakes)}."
@@ -67,7 +66,9 @@ def prevalence_in_words(stakes: Stakes) -> str:
         f"{percent(share)} {quoted(label)}"
         for label, share in zip(stakes.costs.classes, stakes.prevalence, strict=True)
     ]
-    source = "the stated prevalence" if stakes.is_stated else "the shares in the study's own sample"
+    source = (
+        "the stated prevalence" if stakes.is_stated else "the shares among the cases that the rule was developed on"
+    )
     return f"{source} ({joined(shares)})"
 
 
@@ -89,7 +90,7 @@ def rule_in_words(stakes: Stakes, positive: Any) -> str:
 def worth_in_words(result: Evaluation) -> str:
     blind, tests = chance_rule(result.design), against_chance({"rule": result}, result.design).set_index("score")
     figures = (
-        f"It costs {number(result.mean())} per case, against {number(blind.mean())} for measuring nothing and "
+        f"The rule costs {number(result.mean())} per case, against {number(blind.mean())} for measuring nothing and "
         f"always deciding {quoted(result.costs.actions[blind.actions[0]])}."
     )
     if tests.loc["cost", "better_than_chance"]:
@@ -107,7 +108,9 @@ def actions_by_class(result: Evaluation, whose: str = "the rule") -> Grid:
     table = pd.DataFrame(
         np.reshape(cells, result.costs.values.shape), result.classes, action_titles(result.design.stakes)
     )
-    table.insert(0, "Rows", result.design.labels.counts, allow_duplicates=True)
+    table.index = [
+        f"{label}\n{count:,} rows" for label, count in zip(result.classes, result.design.labels.counts, strict=True)
+    ]
     return Grid.of(table, f"The share of each class that {whose} gave each action, {_with_intervals(result)}.", "Truly")
 
 

@@ -133,9 +133,11 @@ def _steps(model: Any) -> Iterator[tuple[tuple[str, str], Array]]:
             size = float(f"{sd[kept.searchsorted(span.start)]:.2g}")
             changes = {f"{size:,.12g} higher": np.array([size])}
         else:
-            first, *levels = schema.levels(j)
+            usual, levels = np.full(len(schema.features), np.nan), schema.levels(j)
+            usual[kept] = moments.grand_mean
+            base = 0 if len(levels) == 2 else int(nearest_level(usual[None, span], coding)[0])  # The commonest level.
             changes = {
-                f"{level} against {first}": code - coding[0] for level, code in zip(levels, coding[1:], strict=True)
+                f"{levels[i]} against {levels[base]}": coding[i] - coding[base] for i in range(len(levels)) if i != base
             }
         for step, change in changes.items():
             whole = np.zeros(len(schema.features))

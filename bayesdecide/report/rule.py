@@ -46,9 +46,7 @@ class Rule:
         try:
             result, card_actions = rule_and_card(model, X, y, groups, rule.positive)
         except TooLittleDataError as error:
-            return replace(
-                rule, why_untested=f"Too few cases are left once some are held out. {without_remedies(str(error))}"
-            )
+            return replace(rule, why_untested=without_remedies(str(error)))
         return replace(rule, result=result, card_actions=card_actions)
 
     @classmethod
@@ -145,12 +143,13 @@ class Rule:
                 ["Predictor", "Value", *map(str, points.columns)],
                 [["Start", "", *map(str, totals["start"])], *rows],
             )
-            return [Text(how), Grid("Points for each class.", header, rows, "card"), *self._card_record()]
+            return [Text(how), *self._card_record(), Grid("Points for each class.", header, rows, "card")]
         ranges = [
             [names[action], f"{low} to {high}" if low < high else str(low)] for action, low, high in totals.itertuples()
         ]
         return [
             Text("For use without a computer: add up one line of points for each predictor, and read off the action."),
+            *self._card_record(),
             Grid("The total decides.", ["Action", "Total"], ranges),
             Grid(
                 f"Points towards {quoted(card.costs.classes[card.positive])}.",
@@ -158,7 +157,6 @@ class Rule:
                 rows,
                 "card",
             ),
-            *self._card_record(),
         ]
 
     def _card_record(self) -> list[Block]:
@@ -168,14 +166,10 @@ class Rule:
         uncertainty, costs = result.design.uncertainty, result.costs.values
         agreement = uncertainty.share(actions == result.actions, np.ones(len(actions), dtype=bool))
         cost = uncertainty.loss(costs[result.truth, actions], costs.min(axis=1), costs.max(axis=1))
-        where = (
-            "the new cohort"
-            if isinstance(result, Validation)
-            else "held-out cases, with the card drawn up again each time"
-        )
+        where = "the new cohort" if isinstance(result, Validation) else "held-out cases, and drawn up anew without them"
         return [
             Text(
-                f"On {where}, it agrees with the full rule in {percent(agreement.estimate)} of cases "
+                f"On {where}, the card agrees with the full rule in {percent(agreement.estimate)} of cases "
                 f"({percent(agreement.low)} to {percent(agreement.high)}). It costs {with_interval(*cost)} per case, "
                 f"against {number(result.mean())} for the full rule."
             )

@@ -23,6 +23,8 @@ FOLDS, FEW_ROWS, REPEATS_OF_FEW, MANY_ROWS = 10, 100, 3, 2000
 
 def rule_and_card(model: Any, X: Any, y: Any, groups: Any, positive: Any) -> tuple[Evaluation, Array]:
     """The cross-validated rule of a fitted model, and the card's action on each of its predictions."""
+    if model.model_.engine.for_refits(few=True) is None:
+        raise TooLittleDataError("The model came as a set of draws, and cannot be refitted.")
     copy, stakes = quick_copy(model, seed=0), Stakes.of_model(model)
     labels = labels_for_folds(X, y, groups, FOLDS, [copy])
     if labels.classes != stakes.costs.classes:
@@ -36,8 +38,11 @@ def rule_and_card(model: Any, X: Any, y: Any, groups: Any, positive: Any) -> tup
     with collected_notes(), Progress("Cross-validating the rule and its card", len(folds)) as bar:
         for train, test in folds:
             if len(np.unique(labels.codes[train])) < len(labels.classes):
-                raise TooLittleDataError("Some class has only one case, so no case of it can be held out.")
-            copy.fit(take_rows(table, train), labels.values(train), groups=labels.declared_groups(train))
+                raise TooLittleDataError("Some class has only one case.")
+            try:
+                copy.fit(take_rows(table, train), labels.values(train), groups=labels.declared_groups(train))
+            except TooLittleDataError as error:
+                raise TooLittleDataError(f"Too few cases are left once some are held out. {error}") from None
             proba.append(copy.predict_proba(copy.used_cells(take_rows(table, test))))
             actions.append(points_card(copy).action_positions(take_rows(table, test)))
             bar.advance()

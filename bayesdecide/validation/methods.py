@@ -34,8 +34,10 @@ METHODS = {
         {"covariance": "separate", "prior": "reference"},
         "plugin-qda",
     ),
-    "conjugate": Method("the conjugate model with learned priors", ConjugateDiscriminant, {}),
-    "lkj": Method("the LKJ model with learned priors", BayesianDiscriminant, {"progress": False}),
+    "conjugate": Method("a Bayesian model in closed form, with learned priors", ConjugateDiscriminant, {}),
+    "lkj": Method(
+        "a Bayesian model that is sampled, with learned LKJ priors", BayesianDiscriminant, {"progress": False}
+    ),
     "lkj-lda": Method(
         "Gaussian LDA under the LKJ prior",
         BayesianDiscriminant,

@@ -15,7 +15,7 @@ from scipy.special import ndtri
 from bayesdecide.analysis.by_column import parse_prices
 from bayesdecide.analysis.ranking import class_stakes, forward_order
 from bayesdecide.arrays import Array
-from bayesdecide.data.dataset import take_rows
+from bayesdecide.data.dataset import Dataset, take_rows
 from bayesdecide.data.labels import Labels
 from bayesdecide.data.schema import Schema, as_table
 from bayesdecide.messages import collected_notes, counted, for_this_user, listed
@@ -33,6 +33,8 @@ from bayesdecide.validation.folds import make_folds
 # Every small panel is tried. Among larger ones, one more feature changes little.
 SIZES = (1, 2, 3, 4, 5, 6, 8, 10, 13, 16, 20, 30, 50, 100)
 MOST_SHOWN = 15
+# The test by shuffles fails on the same unlucky tables as cross-validation does, so it gets a stricter level.
+SHUFFLES, SIGNAL_SHARE = 1999, 0.1
 
 
 def panels(
@@ -65,7 +67,8 @@ def panels(
     most : int
         The largest panel to try, besides all the columns.
     within : float
-        A panel is about as good as all if its cost and Brier score are no more than this share higher.
+        A panel is about as good as all if its cost and Brier score are no more than this share higher, or
+        higher by what one error adds.
     cv, repeats, groups, costs, prevalence, level, random_state, n_jobs, progress
         As in `evaluate`.
     """
@@ -101,7 +104,23 @@ def panels(
     by_fold = [[schema.names[j] for j in order] for order in orders]
     order = [schema.names[j] for j in search.order(labels.rows)]
     named_prices = pd.Series(price_list, schema.names).iloc[schema.predictors]
-    return Panels(design, results, failures, order, by_fold, named_prices, prices is not None, within)
+    has_signal = _shuffled_p_value(search.normal_scores(labels.rows)[0], seed) <= SIGNAL_SHARE * (1 - level)
+    return Panels(design, results, failures, order, by_fold, named_prices, prices is not None, within, has_signal)
+
+
+def _shuffled_p_value(scores: Dataset, seed: int) -> float:
+    """How often shuffled labels set the classes as far apart, on the best feature or on all together.
+
+    Among many features, one that suits the labels by chance is chosen in every fold, and so passes cross-validation.
+    """
+    values = scores.values - scores.values.mean(axis=0)
+    values /= np.linalg.norm(values, axis=0) + 1e-300
+    members = np.eye(scores.n_classes)[scores.codes].T / np.sqrt(np.bincount(scores.codes))[:, None]
+    rng, found = np.random.default_rng(seed), []
+    for order in (np.arange(len(values)), *(rng.permutation(len(values)) for _ in range(SHUFFLES))):
+        explained = ((members[:, order] @ values) ** 2).sum(axis=0)
+        found.append([explained.max(), explained.sum()])
+    return 2 * float(np.mean(np.array(found) >= np.array(found[0]) - 1e-12, axis=0).min())
 
 
 @dataclass(frozen=True)
@@ -114,16 +133,22 @@ class _Search:
     prices: Array
     sizes: list[int]
 
-    def order(self, rows: Array) -> list[int]:
-        """All the columns, the best first. Ranks stand in for values, so that no skew or typo chooses one."""
+    def normal_scores(self, rows: Array) -> tuple[Dataset, Array]:
+        """A row for each subject, and which classes they have. Ranks stand in for values, so that no typo counts."""
         cells, labels = self.schema.encode(take_rows(self.table, rows), []), self.labels
         own = Labels.read(labels.codes[rows], np.zeros(len(rows), dtype=bool), None, labels.subjects[rows])
         means = Intake.of(self.schema, own, cells, Habits(averages_subjects=True), None).units.means
         ranks = pd.DataFrame(means.stated).rank()
-        scores = np.nan_to_num(ndtri(ranks.to_numpy() / (ranks.count().to_numpy() + 1)))
-        stakes = class_stakes(self.stakes.costs.values, self.stakes.prevalence)[own.typed_classes]
+        return means.with_values(
+            np.nan_to_num(ndtri(ranks.to_numpy() / (ranks.count().to_numpy() + 1)))
+        ), own.typed_classes
+
+    def order(self, rows: Array) -> list[int]:
+        """All the columns, the best first."""
+        scores, classes = self.normal_scores(rows)
+        stakes = class_stakes(self.stakes.costs.values, self.stakes.prevalence)[classes]
         most = max(self.sizes[:-1], default=1)
-        best = forward_order(means.with_values(scores).moments(), self.schema.owners, stakes, self.prices, most)
+        best = forward_order(scores.moments(), self.schema.owners, stakes, self.prices, most)
         return list(dict.fromkeys([*best, *self.schema.predictors]))
 
     def scored(self, train: Array, test: Array) -> tuple[list[int], list[Attempt]]:
@@ -154,6 +179,8 @@ class Panels(Printable):
         The columns as they are chosen on all the rows, the best first.
     orders : list of list
         The same in each fold.
+    has_signal : bool
+        Whether the features set the classes further apart than they do shuffled labels.
     """
 
     design: Design
@@ -164,6 +191,7 @@ class Panels(Printable):
     prices: pd.Series
     has_prices: bool
     within: float
+    has_signal: bool
 
     def __getitem__(self, size: int) -> Evaluation:
         if size not in self.results:
@@ -180,7 +208,7 @@ class Panels(Printable):
                 "price": np.mean([self.prices[order[:size]].sum() for order in self.orders]),
                 **result.scores.loc["cost"].rename({"estimate": "cost"}),
                 "brier": result.mean("brier"),
-                "better_than_chance": passed[result.name],
+                "better_than_chance": bool(passed[result.name]) and self.has_signal,
             }
             for size, result in self.results.items()
         }
@@ -192,9 +220,15 @@ class Panels(Printable):
 
         A count of errors is noisy, so the Brier score must agree.
         """
-        scores = self.curve[["cost", "brier"]].assign(cost=self.curve["cost"] - self._least_cost)
-        standard = scores.loc[len(self.order) if len(self.order) in self.results else scores["brier"].idxmin()]
-        return int((scores <= (1 + self.within) * standard + 1e-12).all(axis=1).idxmax())
+        curve, costs = self.curve, self.design.stakes.costs.values
+        standard = curve.loc[len(self.order) if len(self.order) in self.results else curve["brier"].idxmin()]
+        one_case = float(self.design.uncertainty.heaviest_subject.min())
+        allowed_cost = max(self.within * (standard["cost"] - self._least_cost), one_case * np.ptp(costs, axis=1).min())
+        allowed_brier = max(self.within * standard["brier"], one_case)
+        is_as_good = (curve["cost"] <= standard["cost"] + allowed_cost + 1e-12) & (
+            curve["brier"] <= standard["brier"] + allowed_brier
+        )
+        return int(is_as_good.idxmax())
 
     @property
     def panel(self) -> list[Any]:

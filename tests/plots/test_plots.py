@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from scipy.stats import chi2
 from sklearn.metrics import roc_auc_score
 
-from bayesdecide import BayesianDiscriminant, ConjugateDiscriminant, PluginDiscriminant, compare, plots
+from bayesdecide import BayesianDiscriminant, ConjugateDiscriminant, PluginDiscriminant, compare, panels, plots
 from bayesdecide.evaluation import GaussianPopulation, study
 
 CLASSES, FEATURES = ["$a_b$", "_x"], ["<b>x</b>", r"$\nonsense$"]
@@ -208,3 +208,14 @@ def test_bad_requests_name_their_cause(iris):
     }.items():
         with pytest.raises(ValueError, match=message):
             draw()
+
+
+def test_an_explanation_is_a_bar_for_each_share_and_panels_a_curve(iris):
+    X, y = iris
+    model = PluginDiscriminant().fit(X, y)
+    ax, shares = plots.plot_explanation(model, X, row=70, most=2), model.explain(X).iloc[70]
+    widths = [bar.get_width() for bar in ax.patches]
+    assert widths[0] == pytest.approx(shares[shares.abs().idxmax()]) and sum(widths) == pytest.approx(shares.sum())
+    assert [label.get_text() for label in ax.get_yticklabels()][::2] == ["petal_width 1.8", "2 others"]
+    result = panels(model, X, y, repeats=1)
+    np.testing.assert_allclose(plots.plot_panels(result).lines[0].get_ydata(), result.curve["cost"])

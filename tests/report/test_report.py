@@ -1,5 +1,3 @@
-import os
-import shutil
 import subprocess
 import sys
 from base64 import b64decode
@@ -28,42 +26,14 @@ SECTIONS = [
 QUICK = {"methods": ["plugin-lda", "plugin-qda", "conjugate"], "cv": 3, "progress": False}
 
 
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if program is None:
-        assert not os.environ.get("CI"), "CI must have Chromium on its PATH"
-        pytest.skip("Chromium is not installed")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
-
-
 @pytest.fixture
-def opened(browser, tmp_path):
-    """Write a report and open it, checking that it is whole and asks for nothing else."""
-    page, requests, errors = browser.new_page(offline=True, viewport={"width": 1000, "height": 800}), [], []
-    page.on("request", lambda request: requests.append(request.url))
-    page.on("console", lambda message: errors.append(message.text))
-
-    def open_report(comparison, *arguments, **options):
-        path = write_report(comparison, tmp_path / "report.html", *arguments, **options)
-        page.goto(path.as_uri())
-        assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
-        assert errors == []
+def opened(opened):
+    def open_comparison(*arguments, **options):
+        page = opened(*arguments, **options)
         assert page.locator("h2").all_inner_texts() == SECTIONS
-        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
         return page
 
-    yield open_report
-    page.close()
-
-
-@pytest.fixture
-def two(iris):
-    X, y = iris
-    return X[50::3], y[50::3]
+    return open_comparison
 
 
 def pictures(page):
@@ -72,19 +42,15 @@ def pictures(page):
     return {title: " ".join(ElementTree.fromstring(b64decode(svg)).itertext()) for title, svg in images}
 
 
-def table_of(page, caption):
-    rows = page.locator("figure", has_text=caption).locator("tbody tr").all()
-    return {name: cells for name, *cells in (row.locator("th, td").all_inner_texts() for row in rows)}
-
-
-def test_the_full_report_with_the_lkj_model(opened, two):
+def test_the_full_report_with_the_lkj_model(opened, two, table_of):
     X, y = two
     options = QUICK | {"methods": ["plugin-lda", "lkj"], "random_state": 17}
     result = compare(X, y, costs={"virginica": 9, "versicolor": 1}, prevalence=[0.8, 0.2], **options)
     page = opened(result, X, title="Irises", notes=["From a meadow."])
 
     assert page.title() == "Irises"
-    assert page.locator(".lead p").all_inner_texts() == result.verdict.splitlines()
+    assert page.locator(".verdict p").all_inner_texts() == result.verdict.splitlines()
+    assert page.inner_text(".lead").startswith("Of every 1,000 cases, the best rule gets")
     stakes = page.inner_text("#data-and-costs")
     assert "From a meadow." in stakes
     assert "probability of 'virginica': decide 'versicolor' up to 0.1, and 'virginica' above" in stakes
@@ -101,7 +67,7 @@ def test_the_full_report_with_the_lkj_model(opened, two):
     assert page.evaluate("document.documentElement.scrollWidth") <= 380
 
 
-def test_the_tables_hold_the_comparisons_numbers(opened, two):
+def test_the_tables_hold_the_comparisons_numbers(opened, two, table_of):
     X, y = two
     result = compare(X.iloc[:, :2], y, **QUICK)
     page, best = opened(result), result[result.best]
@@ -138,12 +104,15 @@ def test_labels_stay_text(opened, iris):
     assert "name a positive one" in page.inner_text("#plots")
 
 
-def test_one_feature_with_a_referral(opened, two):
+def test_one_feature_with_a_referral(opened, two, table_of):
     X, y = two[0][["petal_width"]], two[1]
     costs = {"versicolor": {"virginica": 2, "refer": 0.5}, "virginica": {"versicolor": 10, "refer": 0.5}}
-    page = opened(compare(X, y, costs=costs, **QUICK), X)
+    page = opened(result := compare(X, y, costs=costs, **QUICK), X)
     assert "'versicolor' up to 0.05, 'refer' up to 0.75, and 'virginica' above" in page.inner_text("main")
     assert "decide refer" in pictures(page)["Decision regions"]
+    assert "ruled in or referred" in pictures(page)["ROC curve"]
+    shares = [int(cell.split("%")[0]) for cell in table_of(page, "gave each action")["virginica"]]
+    assert shares == pytest.approx(100 * result[result.best].rates.loc["virginica"].to_numpy(), abs=0.51)
     assert "There is one feature" in page.inner_text("#model-checks")
 
 
@@ -176,6 +145,18 @@ def test_the_model_checks_tell_skewed_classes_from_normal_ones(opened, skewed):
     checks = opened(result, X, model=PluginDiscriminant().fit(X, y)).inner_text("#model-checks")
     assert ("The rows of 0, 1 do not look normal" in checks) == skewed
     assert ("This model does not describe 0, 1" in checks) == skewed
+
+
+def test_the_words_on_misfit_agree_with_the_table_below_them(opened, table_of):
+    y = np.repeat([0, 1], 60)
+    X = np.exp(0.7 * np.random.default_rng(0).normal(size=(120, 2)) + y[:, None])
+    page = opened(compare(X, y, **QUICK), X)
+    smallest = [
+        np.array(list(table_of(page, against).values()), dtype=float).min()
+        for against in ("against normal samples", "from this model")
+    ]
+    assert smallest[0] < 0.05 <= smallest[1]
+    assert "shows no misfit" in page.inner_text("#model-checks")
 
 
 def test_a_given_model_is_pictured_at_the_comparisons_costs(opened, two):
