@@ -155,10 +155,22 @@ def pilots(case: Case, size: int, seed: int) -> Findings:
     needed = _true_study(case, (2, 3, 5, 8, 12, 20, 40, 80)).sample_size(0.05).loc["plugin-lda", "size"]
     is_low_enough = found["low"] <= max(needed, curve.query("failed == 0")["size"].min())
     yield "95%: a pilot's sample size", float(is_low_enough and not found["high"] < needed)
-    yield "Share of pilots that give a sample size", float(np.isfinite(found["size"]))
 
 
-PARTS = {part.__name__: part for part in (printed_error, credible, lkj, prevalence, scores, pilots)}
+def new_cohort(case: Case, size: int, seed: int) -> Findings:
+    """`validate` on so many new rows per class, of a rule from 20 per class."""
+    model = bd.ConjugateDiscriminant(costs=[1, 2], **EVEN).fit(*case.population.sample(20, seed))
+    found, true = (
+        bd.validate(model, *case.population.sample(n, seed + 10**6 + n)).to_frame() for n in (size, NEW_ROWS)
+    )
+    for score in found.index:
+        yield (
+            f"95%: {score}, new cohort",
+            covers(*found.loc[[score], ["low", "high"]].to_numpy().T, true["estimate"][score]),
+        )
+
+
+PARTS = {part.__name__: part for part in (printed_error, credible, lkj, prevalence, scores, new_cohort, pilots)}
 
 
 def _run(part: Callable[[Case, int, int], Findings], case: Case, size: int, samples: int) -> list[tuple]:

@@ -107,7 +107,7 @@ def panels(seeds: int) -> Iterator[str]:
     )
     for name in ("ad_data", "breast cancer", "wine"):
         found = []
-        for model, X, y, new, truth in splits(name, 2 * seeds):
+        for model, X, y, new, truth in splits(name, 4 * seeds if name == "ad_data" else seeds):
             result = bd.panels(model, X, y, most=10, progress=False)
             errors = [
                 balanced_error(bd.ConjugateDiscriminant().fit(X[columns], y).predict(new[columns]), truth)

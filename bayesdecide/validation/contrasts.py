@@ -21,7 +21,7 @@ def paired_differences(results: Mapping[str, Evaluation], level: float) -> pd.Da
     pairs = [pair[::-1] if pair[::-1] in matched else pair for pair in pairs]
     table = pd.DataFrame(
         [
-            (*pair, pair in matched, *_contrast(results[pair[0]], results[pair[1]], score))
+            (*pair, pair in matched, *contrast(results[pair[0]], results[pair[1]], score))
             for pair in pairs
             for score in ("cost", "error", "log_loss", "brier")
         ],
@@ -39,7 +39,7 @@ def against_chance(results: Mapping[str, Evaluation], design: Design) -> pd.Data
     """One-sided tests that each method costs less than `chance_rule`, and has an AUC above one half."""
     chance, rows = chance_rule(design), []
     for name, result in results.items():
-        rows += [(name, *_contrast(result, chance, "cost")), (name, *_ranking(result))]
+        rows += [(name, *contrast(result, chance, "cost")), (name, *_ranking(result))]
     table = pd.DataFrame(rows, columns=["method", *_COLUMNS])
     improved = (table["difference"] * np.where(table["score"] == "auc", 1, -1)) > 0
     halves = table["p_value"] / 2
@@ -54,7 +54,7 @@ def chance_rule(design: Design) -> Evaluation:
     return Evaluation("chance", design, np.tile(design.stakes.prevalence, (len(design.rows), 1)))
 
 
-def _contrast(first: Evaluation, second: Evaluation, score: str) -> tuple[str, float, float, float, float]:
+def contrast(first: Evaluation, second: Evaluation, score: str) -> tuple[str, float, float, float, float]:
     one, other = first.losses[score], second.losses[score]
     gaps, spans = one.values - other.values, np.maximum(one.most, other.most) - one.least
     if score == "brier":

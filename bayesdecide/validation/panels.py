@@ -26,7 +26,7 @@ from bayesdecide.scoring.display import Block, Printable, number, with_interval
 from bayesdecide.scoring.result import Design, Evaluation
 from bayesdecide.scoring.stakes import Stakes
 from bayesdecide.validation.classifiers import Attempt, attempt, fit_and_predict, own_stakes, quick_copy, table_for
-from bayesdecide.validation.contrasts import against_chance, chance_rule
+from bayesdecide.validation.contrasts import against_chance, chance_rule, contrast
 from bayesdecide.validation.cross_validation import labels_for_folds
 from bayesdecide.validation.folds import make_folds
 
@@ -67,8 +67,8 @@ def panels(
     most : int
         The largest panel to try, besides all the columns.
     within : float
-        A panel is about as good as all if its cost and Brier score are no more than this share higher, or
-        higher by what one error adds.
+        A panel is about as good as all if its cost and Brier score are no more than this share higher. One more
+        error is always allowed.
     cv, repeats, groups, costs, prevalence, level, random_state, n_jobs, progress
         As in `evaluate`.
     """
@@ -224,11 +224,8 @@ class Panels(Printable):
         standard = curve.loc[len(self.order) if len(self.order) in self.results else curve["brier"].idxmin()]
         one_case = float(self.design.uncertainty.heaviest_subject.min())
         allowed_cost = max(self.within * (standard["cost"] - self._least_cost), one_case * np.ptp(costs, axis=1).min())
-        allowed_brier = max(self.within * standard["brier"], one_case)
-        is_as_good = (curve["cost"] <= standard["cost"] + allowed_cost + 1e-12) & (
-            curve["brier"] <= standard["brier"] + allowed_brier
-        )
-        return int(is_as_good.idxmax())
+        is_as_cheap = curve["cost"] <= standard["cost"] + allowed_cost + 1e-12
+        return int((is_as_cheap & (curve["brier"] <= (1 + self.within) * standard["brier"])).idxmax())
 
     @property
     def panel(self) -> list[Any]:
@@ -256,7 +253,10 @@ class Panels(Printable):
             return f"No panel is shown to be better than chance on these data. Using no feature costs {blind} per case."
         cost = f"{number(self[size].mean('cost'))} per case"
         if size == n_columns:
-            return f"No smaller panel is about as good as all {counted(n_columns, 'feature')}, which cost {cost}."
+            return (
+                f"No smaller panel is shown to be about as good as all {counted(n_columns, 'feature')}, which "
+                f"cost {cost}.{self._runner_up}"
+            )
         price = f", at a price of {number(self.prices[self.panel].sum())}" if self.has_prices else ""
         of_all = f"{number(self[n_columns].mean('cost'))} with all and " if n_columns in self.results else ""
         doubt = "" if self.better_than_chance else " On its own, that panel is not shown to be better than chance."
@@ -270,6 +270,18 @@ class Panels(Printable):
         sizes = self.curve.index.tolist()
         adds = [listed(self.order[start:stop], 5) for start, stop in zip([0, *sizes], sizes, strict=False)]
         return self.curve.assign(adds=adds).reset_index()
+
+    @property
+    def _runner_up(self) -> str:
+        """A sentence on the best panel short of all the columns."""
+        if (smaller := self.curve.drop(index=len(self.order))).empty:
+            return ""
+        size = int(smaller["brier"].idxmin())
+        _, gap, low, high, _ = contrast(self[size], self[len(self.order)], "cost")
+        return (
+            f"\nThe nearest has {size}, and changes the cost by {with_interval(gap, low, high)}: "
+            f"{listed(self.order[:size], 30)}."
+        )
 
     @property
     def _least_cost(self) -> float:

@@ -74,7 +74,7 @@ def test_panel_goes_by_price(run):
         "panel iris.csv --target species --price petal_length=50 --price petal_width=1 --repeats 1 --format csv"
     ).table()
     assert table["adds"].iloc[-1] == "'petal_length'" and table["price"].iloc[-1] == 51
-    assert "features will do" in run("panel iris.csv --target species --method plugin").out
+    assert "of the 4 features will do: 'petal" in run("panel iris.csv --target species --within 200%").out
 
 
 def test_study_gives_the_cases_for_a_precision(run):

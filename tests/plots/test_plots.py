@@ -48,6 +48,8 @@ def drawers():
         "plot_ellipses": ((model, X, y), CLASSES + FEATURES),
         "plot_correlations": ((model,), CLASSES + FEATURES),
         "plot_cases": ((model, X), [*CLASSES, "$case_0$"]),
+        "plot_explanation": ((model, X, "$a_b$"), ["$a_b$", *FEATURES]),
+        "plot_panels": ((panels(model, X, y, repeats=1),), ["no feature"]),
         "plot_learning_curves": ((curves,), list(methods)),
         "plot_scores": ((result,), list(methods)),
         "plot_reject_curve": ((result,), list(methods)),
