@@ -28,7 +28,9 @@ def decide(
     ] = None,
     format: Annotated[Literal["csv", "json"] | None, Option("--format", help="Overrules the file's name.")] = None,
     stakes: StakeFlags,
-    interval: Annotated[float, Option(metavar="MASS", help="The probability inside each interval.")] = 0.9,
+    interval: Annotated[
+        float, Option(metavar="MASS", help="The probability inside each interval; 0 for none, which is quicker.")
+    ] = 0.9,
     ids: Annotated[list[str] | None, Option("--id", metavar="COLUMNS", help="Carry these too into the output.")] = None,
     group: Annotated[
         str | None,
@@ -68,7 +70,7 @@ def decide(
     cases = NewCases.read(model, table, reading, features, ids)
     subjects, X, carried = cases.subjects(group, "each gets one decision from all its rows"), cases.X, cases.identifiers
     say(model.summary())
-    parts = [model.decide(X, interval=interval, groups=subjects)]
+    parts = [model.decide(X, interval=interval or None, groups=subjects)]
     if next_test:
         parts.append(_advice(model, X, subjects, parse_prices(price, X.columns.tolist())))
     if explain or explain_class:

@@ -258,7 +258,7 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
         return super().score(X, y, sample_weight)
 
     def decide(
-        self, X: Any, costs: Any = None, prevalence: Any = None, interval: float = 0.9, groups: Any = None
+        self, X: Any, costs: Any = None, prevalence: Any = None, interval: float | None = 0.9, groups: Any = None
     ) -> pd.DataFrame:
         """The action of least expected cost for each row, and how sure it is.
 
@@ -268,8 +268,9 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
             A frame's columns are matched by name, and its index is kept.
         costs, prevalence : optional
             Used in place of the estimator's own, with no refit.
-        interval : float
-            The posterior probability inside each central interval.
+        interval : float or None
+            The posterior probability inside each central interval. None leaves out the intervals and
+            ``agreement``, which take most of the time.
         groups : optional
             The subject of each row. The result then has one decision for each subject, from all its rows.
 

@@ -16,7 +16,9 @@ from bayesdecide.predictive.batches import AnyPredictive, check_finite, for_each
 from bayesdecide.predictive.mixture import N_REPLICATES
 
 # The standard error that is aimed at in each end of an interval, and the numbers of replicates that are tried.
-END_NOISE, REPLICATES = 0.01, (N_REPLICATES, 960, 2880, 8640)
+END_NOISE, REPLICATES = 0.01, (N_REPLICATES, 720, 2160, 6480)
+# Evenly spread replicates have about this share of the variance of independent ones.
+EVENNESS = 0.3
 REPLICATE_CELLS = 2**21
 
 
@@ -27,10 +29,10 @@ def decision_table(
     matrix: CostMatrix,
     prevalence: Array,
     counts: Array | None,
-    interval: float,
+    interval: float | None,
 ) -> pd.DataFrame:
     """A row for each case: a row of `cells`, or a subject's. With `counts`, the prevalence is uncertain."""
-    if not 0 < interval < 1:
+    if interval is not None and not 0 < interval < 1:
         raise ValueError(f"interval must lie between 0 and 1, such as 0.9, not {interval!r}.")
     log_prevalence = log_or_minus_inf(prevalence)
     proba, low, high = np.empty((3, len(matrix.classes), count_cases(cells, subjects)))
@@ -38,10 +40,10 @@ def decision_table(
 
     def assess(cases: Array, alike: Cells, batch: Array | slice, predictive: AnyPredictive) -> None:
         rows, some = batch if subjects is None else cases[batch], alike.take(batch)
-        found = predictive.assess(some, log_prevalence, counts)
+        found = predictive.assess(some, log_prevalence, counts, replicated=interval is not None)
         proba[:, rows], typicality[rows] = found.proba, found.typicality
-        if found.replicates is not None:
-            mc_error[rows] = found.mc_error
+        mc_error[rows] = found.mc_error
+        if found.replicates is not None and interval is not None:
             more = partial(predictive.replicates, log_prevalence=log_prevalence, counts=counts)
             spread = _steady_spread(some, found.proba, found.replicates, more, matrix.values, interval)
             low[:, rows], high[:, rows], agreement[rows] = spread
@@ -52,10 +54,12 @@ def decision_table(
     check_finite(proba.T)
 
     columns = list(decision_columns(proba.T, matrix).items())
-    if not model.is_point_estimate:
+    if not model.is_point_estimate and interval is not None:
         for k, label in enumerate(matrix.classes):
             columns += [(f"p_{label}_low", low[k]), (f"p_{label}_high", high[k])]
-        columns += [("agreement", agreement), ("mc_error", mc_error)]
+        columns.append(("agreement", agreement))
+    if not model.is_point_estimate:
+        columns.append(("mc_error", mc_error))
     columns.append(("typicality", typicality))
     if len(dict(columns)) < len(columns):
         raise ValueError("One class is named like another with '_low' or '_high' added. Rename it.")
@@ -115,5 +119,5 @@ def _central_interval(proba: Array, replicates: Array, mass: float) -> tuple[Arr
     reach = round(2 * np.sqrt(size * tail * (1 - tail)))
     outer, inner = max(outside - reach, 0), min(outside + reach, size - 1)
     gaps = replicates[..., [inner, -1 - outer]] - replicates[..., [outer, -1 - inner]]
-    needed = size * (gaps.max(axis=(0, 2)) / 4 / END_NOISE) ** 2
+    needed = size * EVENNESS * np.mean((gaps / 4 / END_NOISE) ** 2, axis=2).max(axis=0)
     return np.fmin(replicates[..., outside], proba), np.fmax(replicates[..., -1 - outside], proba), needed

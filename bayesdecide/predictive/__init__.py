@@ -24,14 +24,14 @@ class Assessment:
     ----------
     proba : (class, row)
     typicality : (row,)
-    mc_error : (row,), or None for point estimates
-    replicates : (class, row, replicate), or None for point estimates
+    mc_error : (row,) or 0
+    replicates : (class, row, replicate), or None for point estimates or if none were asked for
         Equally weighted posterior draws of the class probabilities.
     """
 
     proba: Array
     typicality: Array
-    mc_error: Array | None = None
+    mc_error: Array | float = 0.0
     replicates: Array | None = None
 
 
@@ -63,7 +63,7 @@ class Predictive(Protocol):
     def scores(self, cells: Cells, log_prevalence: Array) -> Array:
         """Log class probabilities up to a constant per row, as (class, row)."""
 
-    def assess(self, cells: Cells, log_prevalence: Array, counts: Array | None) -> Assessment:
+    def assess(self, cells: Cells, log_prevalence: Array, counts: Array | None, replicated: bool) -> Assessment:
         """Probabilities with their uncertainty. With `counts` the prevalence is uncertain too."""
 
     def replicates(self, cells: Cells, log_prevalence: Array, counts: Array | None, size: int) -> Array:

@@ -28,7 +28,7 @@ class NothingObserved:
     def scores(self, cells: Cells, log_prevalence: Array) -> Array:
         return np.repeat(log_prevalence[:, None], len(cells), axis=1)
 
-    def assess(self, cells: Cells, log_prevalence: Array, counts: Array | None) -> Assessment:
+    def assess(self, cells: Cells, log_prevalence: Array, counts: Array | None, replicated: bool) -> Assessment:
         proba = softmax(self.scores(cells, log_prevalence), axis=0)
         replicates = self.replicates(cells, log_prevalence, counts, N_REPLICATES)
         return Assessment(proba, np.ones(len(cells)), np.zeros(len(cells)), replicates)

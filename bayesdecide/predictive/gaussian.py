@@ -125,7 +125,7 @@ class Gaussians:
         scores += (constants + log_prevalence)[:, None]
         return self._corrected(scores, cells, values)
 
-    def assess(self, cells: Cells, log_prevalence: Array, counts: Array | None) -> Assessment:
+    def assess(self, cells: Cells, log_prevalence: Array, counts: Array | None, replicated: bool) -> Assessment:
         values = self.likely_values(cells)
         distances, log_dets, p = self._measure(values)
         if self.is_shared and p == self.means.shape[1]:  # The linear form keeps its digits far from the classes.

@@ -122,12 +122,14 @@ class Mixture:
 
     def scores(self, cells: Cells, log_prevalence: Array) -> Array:
         rows = self._completed(cells)
-        first = [estimate for *_, estimate in self._estimates(rows, log_prevalence, self.averaging.pass_divisors[0])]
-        return self._refine(rows, log_prevalence, first)[0]
+        return self._refine(rows, log_prevalence, self._first_estimates(rows, log_prevalence))[0]
 
-    def assess(self, cells: Cells, log_prevalence: Array, counts: Array | None) -> Assessment:
+    def assess(self, cells: Cells, log_prevalence: Array, counts: Array | None, replicated: bool) -> Assessment:
         rows = self._completed(cells)
-        first, replicates = self._replicated(rows, log_prevalence, counts, N_REPLICATES)
+        if replicated:
+            first, replicates = self._replicated(rows, log_prevalence, counts, N_REPLICATES)
+        else:
+            first, replicates = self._first_estimates(rows, log_prevalence), None
         log_proba, error = self._refine(rows, log_prevalence, first)
         return Assessment(softmax(log_proba, axis=0), self._typicality(rows.values), error, replicates)
 
@@ -214,6 +216,9 @@ class Mixture:
             deviances = draws.deviances(measures.distances, measures.p)
             levels = log_prevalence[:, None] if added is None else log_prevalence[:, None] + added
             yield own, measures, average_densities(deviances, measures.log_peaks, levels, self.averaging)
+
+    def _first_estimates(self, rows: _Completed, log_prevalence: Array) -> list[Estimate]:
+        return [estimate for *_, estimate in self._estimates(rows, log_prevalence, self.averaging.pass_divisors[0])]
 
     def _refine(self, all_rows: _Completed, log_prevalence: Array, first: Sequence[Estimate]) -> tuple[Array, Array]:
         log_proba, error, bias = self.combine(first)

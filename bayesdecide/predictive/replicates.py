@@ -6,8 +6,10 @@ determinants that the row's densities need. That is exact for Gaussian rows, nee
 and costs the same for any number of features.
 """
 
+from functools import cache
+
 import numpy as np
-from scipy.special import digamma, ndtri, zeta
+from scipy.special import chdtri, digamma, ndtri, zeta
 
 from bayesdecide.arrays import Array, diagonal, softmax
 from bayesdecide.predictive.averaging import tempering_power
@@ -19,15 +21,35 @@ from bayesdecide.predictive.student import combined_dof, deviance
 EFFECTIVE_SHARE = 0.15
 # Past this many, the terms of a log determinant are alike enough for their sum to be normal.
 EXACT_TERMS = 3
+# From here on, the cube of a normal is a chi-square to within a few percent, out to its hundredths.
+EXACT_BELOW_DOF = 6
+MOST_REPLICATES, SOBOL_BITS = 2**13, 30
 
 
 def _single(values: Array) -> Array:
     return values.astype(np.float32)
 
 
-def _stratified(shape: tuple[int, ...], rng: np.random.Generator) -> Array:
-    """Uniform numbers, one from each equal slice of (0, 1) along the replicate axis."""
-    return (rng.random(shape).argsort(axis=-2) + rng.uniform(1e-6, 1, shape)) / shape[-2]
+@cache
+def _sobol_points(n_dimensions: int) -> Array:
+    from scipy.stats.qmc import Sobol
+
+    return (Sobol(n_dimensions, scramble=False).random(MOST_REPLICATES) * 2**SOBOL_BITS).astype(np.int64).T
+
+
+def _even_uniforms(n_kinds: int, n_classes: int, size: int, rng: np.random.Generator) -> Array:
+    """Shifted Sobol points as (kind, class, replicate, 1). Their order, which picks the class, is a dimension too."""
+    points = _sobol_points(n_kinds * n_classes + 1)[:, :size]
+    points = points ^ rng.integers(2**SOBOL_BITS, size=(len(points), 1))
+    return ((points[1:, points[0].argsort()] + 0.5) / 2**SOBOL_BITS).reshape(n_kinds, n_classes, size, 1)
+
+
+def _chi_squares(dof: Array | int, uniforms: Array) -> Array:
+    """Quantiles: exact for few degrees of freedom, and else by Wilson and Hilferty's cube, which is far quicker."""
+    if np.min(dof) < EXACT_BELOW_DOF:
+        return chdtri(np.maximum(dof, 1e-9), 1 - uniforms)
+    spread = 2 / (9 * np.asarray(dof))
+    return dof * np.maximum(1 - spread + np.sqrt(spread) * ndtri(uniforms), 0.01) ** 3
 
 
 def _log_det_draws(dof: Array, p: int, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
@@ -49,19 +71,24 @@ class Replicator:
     def __init__(self, draws: Draws, size: int, p: int, rng: np.random.Generator) -> None:
         self.draws, self.size, self.offset = draws, size, rng.random()
         shape = (len(draws.locations), size, 1)
-        self.along, self.turn, self.centre = _single(ndtri(_stratified((3, *shape), rng)))
-        self.across = _single(rng.standard_gamma((p - 1) / 2, shape) * 2)
+        along, self.for_shares, turn, centre, stretch, across = _even_uniforms(6, *shape[:2], rng)
+        self.along, self.turn, self.centre = _single(ndtri([along, turn, centre]))
+        self.across = _single(
+            _chi_squares(p - 1, across) if p > EXACT_BELOW_DOF else 2 * rng.standard_gamma((p - 1) / 2, shape)
+        )
         self.seed, self.share_draws = rng.integers(2**63), dict[bytes, tuple[Array, Array]]()
         if np.isfinite(draws.dof).all():
             # Bartlett's chi-squares over the degrees of freedom. The row adds one to each, which in effect
             # swaps the first for one after the last.
             dof = draws.dof[:, None, None]
-            first, last, after = (rng.chisquare(dof + extra, shape) / dof for extra in (0, p - 1, p))
+            last, after = (_chi_squares(dof + extra, stretch) / dof for extra in (p - 1, p))
             self.stretch = _single(last), _single(after - last)
             if not draws.is_shared:
-                first = first if p > 1 else last
+                first = rng.chisquare(dof, shape) / dof if p > 1 else last
                 log_det = np.log(first * last if p > 1 else last) + _log_det_draws(dof, p, shape, rng)
-                self.log_det = _single(log_det - log_det.mean()), _single(np.log(after / first))
+                # With the row, `last` is one of the others, so it must not move with `after`.
+                change = after * rng.chisquare(dof + p - 1, shape) / dof / (first * last) if p > 1 else after / last
+                self.log_det = _single(log_det - log_det.mean()), _single(np.log(change))
 
     def __call__(
         self,
@@ -152,7 +179,9 @@ class Replicator:
             return _single(log_prevalence[:, None, None])
         if (key := counts.tobytes()) not in self.share_draws:
             rng, shape = np.random.default_rng(self.seed), (len(counts), self.size, 1)
-            shares = rng.standard_gamma(counts[:, None, None], shape) + 1e-30  # A Dirichlet draw, unnormalised.
+            shares = (
+                _chi_squares(2 * counts[:, None, None], self.for_shares) / 2 + 1e-30
+            )  # A Dirichlet draw, unnormalised.
             self.share_draws[key] = _single(np.log(shares)), _single(np.log1p(rng.standard_exponential(shape) / shares))
         return _given(has_row, *self.share_draws[key])
 

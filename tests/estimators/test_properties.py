@@ -107,3 +107,9 @@ def test_the_posterior_of_the_risk_is_centred_on_the_expected_cost_and_narrows(i
     risks = [model.error_rate_draws()["risk"] for model in (small, large)]
     assert risks[1].mean() == pytest.approx(large.expected_cost(), abs=0.015)
     assert risks[1].std() < 0.7 * risks[0].std()
+
+
+def test_without_intervals_the_other_columns_are_the_same(iris, make):
+    model = make().fit(*iris)
+    quick, full = model.decide(iris[0][::9], interval=None), model.decide(iris[0][::9])
+    pd.testing.assert_frame_equal(quick, full.filter(regex="^(?!.*_low$|.*_high$|agreement)"))
