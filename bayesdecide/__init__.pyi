@@ -14,6 +14,7 @@ from .evaluation import Evaluation as Evaluation
 from .evaluation import GaussianPopulation as GaussianPopulation
 from .evaluation import Study as Study
 from .evaluation import box_m as box_m
+from .evaluation import classification_functions as classification_functions
 from .evaluation import coefficients as coefficients
 from .evaluation import compare as compare
 from .evaluation import cost_scorer as cost_scorer
@@ -21,10 +22,13 @@ from .evaluation import estimate_prevalence as estimate_prevalence
 from .evaluation import evaluate as evaluate
 from .evaluation import evaluate_proba as evaluate_proba
 from .evaluation import feature_importance as feature_importance
+from .evaluation import group_centroids as group_centroids
 from .evaluation import mahalanobis_distances as mahalanobis_distances
 from .evaluation import panels as panels
 from .evaluation import points_card as points_card
 from .evaluation import predictive_check as predictive_check
+from .evaluation import prior_sensitivity as prior_sensitivity
+from .evaluation import structure_matrix as structure_matrix
 from .evaluation import study as study
 from .evaluation import validate as validate
 from .evaluation import wilks_lambda as wilks_lambda

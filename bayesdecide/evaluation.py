@@ -1,7 +1,15 @@
 """How well a rule does: cross-validation, comparison, decision curves, studies and model checks."""
 
 from bayesdecide.analysis.checks import coefficients, predictive_check
-from bayesdecide.analysis.classical import box_m, feature_importance, mahalanobis_distances, wilks_lambda
+from bayesdecide.analysis.classical import (
+    box_m,
+    classification_functions,
+    feature_importance,
+    group_centroids,
+    mahalanobis_distances,
+    structure_matrix,
+    wilks_lambda,
+)
 from bayesdecide.analysis.points import PointsCard, points_card
 from bayesdecide.scoring.curves import (
     best_threshold,
@@ -25,6 +33,7 @@ from bayesdecide.validation.methods import DEFAULT_METHODS, METHODS
 from bayesdecide.validation.panels import Panels, panels
 from bayesdecide.validation.prevalence import estimate_prevalence
 from bayesdecide.validation.scorer import cost_scorer
+from bayesdecide.validation.sensitivity import prior_sensitivity
 
 __all__ = [
     "DEFAULT_METHODS",
@@ -41,6 +50,7 @@ __all__ = [
     "best_threshold",
     "box_m",
     "calibration_curve",
+    "classification_functions",
     "coefficients",
     "compare",
     "cost_by_ratio",
@@ -51,13 +61,16 @@ __all__ = [
     "evaluate",
     "evaluate_proba",
     "feature_importance",
+    "group_centroids",
     "mahalanobis_distances",
     "net_benefit",
     "operating_point",
     "panels",
     "points_card",
     "predictive_check",
+    "prior_sensitivity",
     "roc_curve",
+    "structure_matrix",
     "study",
     "validate",
     "wilks_lambda",

@@ -13,10 +13,10 @@ from typing import Any
 
 import pymc as pm
 
+from bayesdecide.models.partial import partial_model
+from bayesdecide.models.separate import separate_model
+from bayesdecide.models.shared import shared_model
 from benchmarks.data import least_ess, load
-from models.partial import partial_model
-from models.separate import separate_model
-from models.shared import shared_model
 
 MODELS = {"shared": shared_model, "separate": separate_model, "partial": partial_model}
 

@@ -80,3 +80,14 @@ def liver():
         bili=table["bili"].astype(object).mask(table["bili"] < 0.6, "<0.6"),
     )
     return X, pd.Series(np.where(table["stage"] == 4, "cirrhosis", "earlier"), X.index, name="stage")
+
+
+@pytest.fixture
+def cluster():
+    """Two Dask workers on this machine's loopback address."""
+    distributed = pytest.importorskip("distributed")
+    settings = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": None, "threads_per_worker": 1}
+    # The scheduler always runs a status server: keep that on loopback too, on a free port.
+    settings["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(n_workers=2, **settings) as running:
+        yield running

@@ -11,9 +11,10 @@ import pandas as pd
 from scipy.linalg import solve_triangular
 from scipy.special import chdtrc, fdtrc
 
-from bayesdecide.arrays import Array
+from bayesdecide.arrays import Array, log_or_minus_inf
 from bayesdecide.data.cells import patterns
 from bayesdecide.data.moments import Moments
+from bayesdecide.decision import parse_prevalence
 from bayesdecide.messages import counted, quoted
 
 # A column whose own part is a smaller share of its spread than this is a combination of the others.
@@ -70,6 +71,8 @@ def wilks_lambda(model: Any) -> pd.DataFrame:
 def box_m(model: Any) -> pd.Series:
     """Box's test that the classes share one covariance: `M`, `chi_square`, `df` and `p_value`.
 
+    `F` on `df` and `df2`, with `p_value_f`, is the approximation that SPSS prints. It is better on few rows.
+
     It also rejects for heavy tails, so choose between LDA and QDA with `compare`, not with this.
     """
     moments = model.model_.sample_moments
@@ -85,9 +88,57 @@ def box_m(model: Any) -> pd.Series:
 
     m = weighted_log_det(_within_root(moments), degrees.sum()) - sum(map(weighted_log_det, roots, degrees))
     shape = (2 * n_features**2 + 3 * n_features - 1) / (6 * (n_features + 1) * (n_classes - 1))
-    chi_square = max(m, 0) * (1 - shape * ((1 / degrees).sum() - 1 / degrees.sum()))
+    first = shape * ((1 / degrees).sum() - 1 / degrees.sum())
+    chi_square = max(m, 0) * (1 - first)
     df = (n_classes - 1) * n_features * (n_features + 1) / 2
-    return pd.Series({"M": m, "chi_square": chi_square, "df": df, "p_value": chdtrc(df, chi_square)})
+    second = (
+        (n_features - 1) * (n_features + 2) / (6 * (n_classes - 1)) * ((1 / degrees**2).sum() - 1 / degrees.sum() ** 2)
+    )
+    df2, size = (df + 2) / max(abs(second - first**2), 1e-300), max(m, 0)
+    if second > first**2:
+        f = size * (1 - first - df / df2) / df
+    else:
+        bound = df2 / (1 - first + 2 / df2)
+        f = df2 * size / (df * (bound - size)) if size < bound else np.inf
+    table = {"M": m, "chi_square": chi_square, "df": df, "p_value": chdtrc(df, chi_square)}
+    return pd.Series(table | {"F": f, "df2": df2, "p_value_f": fdtrc(df, df2, f)})
+
+
+def structure_matrix(model: Any) -> pd.DataFrame:
+    """The correlation within classes of each feature (rows) with each canonical function (columns)."""
+    within = np.concatenate(model.moments_.factors)
+    scores = within @ model.canonical_.scalings
+    lengths = np.outer(np.linalg.norm(within, axis=0), np.linalg.norm(scores, axis=0))
+    correlations = np.divide(within.T @ scores, lengths, out=np.full(lengths.shape, np.nan), where=lengths > 0)
+    return _by_function(correlations, pd.Index(model.features_, name="feature"))
+
+
+def group_centroids(model: Any) -> pd.DataFrame:
+    """The mean canonical score of each class (rows) on each function (columns)."""
+    canonical = model.canonical_
+    return _by_function(
+        (model.moments_.means - canonical.centre) @ canonical.scalings, pd.Index(model.classes_, name="class")
+    )
+
+
+def classification_functions(model: Any, prevalence: Any = None) -> pd.DataFrame:
+    """Fisher's linear function of each class (columns): a weight for each feature, and a last row "(constant)".
+
+    The class whose function is highest is the most probable under LDA. The constants include the log of the
+    model's prevalence, or of the one given; SPSS's default is equal ones.
+    """
+    free = model.model_.free_features
+    moments = model.moments_.select(free)
+    root = _within_root(moments) / np.sqrt(moments.counts.sum() - moments.n_classes)
+    white = _whiten(root, moments.means)
+    shares = model.prevalence_ if prevalence is None else parse_prevalence(prevalence, model.classes_)
+    table = np.vstack([solve_triangular(root, white.T), log_or_minus_inf(shares) - (white**2).sum(axis=1) / 2])
+    names = pd.Index([*(model.features_[j] for j in free), "(constant)"], name="feature")
+    return pd.DataFrame(table, names, pd.Index(model.classes_, name="class"))
+
+
+def _by_function(values: Array, index: pd.Index) -> pd.DataFrame:
+    return pd.DataFrame(values, index, pd.RangeIndex(1, values.shape[1] + 1, name="function"))
 
 
 def feature_importance(model: Any) -> pd.DataFrame:

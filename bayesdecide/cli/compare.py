@@ -5,8 +5,20 @@ from typing import Annotated
 
 from typer import Option
 
+from bayesdecide.cli.cluster import workers
 from bayesdecide.cli.console import check_outputs, deliver, deliver_report
-from bayesdecide.cli.options import ColumnFlags, Format, Jobs, Methods, Reading, Report, Seed, StakeFlags, TablePath
+from bayesdecide.cli.options import (
+    ColumnFlags,
+    Format,
+    Jobs,
+    Methods,
+    Reading,
+    Report,
+    Scheduler,
+    Seed,
+    StakeFlags,
+    TablePath,
+)
 
 
 def compare(
@@ -32,6 +44,7 @@ def compare(
     ] = None,
     seed: Seed = 0,
     jobs: Jobs = 1,
+    scheduler: Scheduler = None,
     reading: Reading,
 ) -> None:
     """Cross-validate plug-in against full Bayes, on the same folds.
@@ -59,19 +72,20 @@ def compare(
     given = parse_stakes(stakes, training.classes)
     state_features(training)
     X, y = (part.set_axis(training.case_names) for part in (training.X, training.y))
-    result = evaluation.compare(
-        X,
-        y,
-        **given,
-        methods=method_names(methods),
-        exclude=method_names(exclude),
-        cv=cv,
-        repeats=repeats,
-        groups=training.groups,
-        covariates=training.covariates or None,
-        positive=named_class(positive, training.classes),
-        random_state=seed,
-        n_jobs=jobs,
-    )
+    with workers(scheduler, jobs) as n_jobs:
+        result = evaluation.compare(
+            X,
+            y,
+            **given,
+            methods=method_names(methods),
+            exclude=method_names(exclude),
+            cv=cv,
+            repeats=repeats,
+            groups=training.groups,
+            covariates=training.covariates or None,
+            positive=named_class(positive, training.classes),
+            random_state=seed,
+            n_jobs=n_jobs,
+        )
     deliver(result.to_frame(), out, format, f"\n{result}")
     deliver_report(result, report, f"Classifying {training.recipe.target} in {table.name}", training.notes, X=X)

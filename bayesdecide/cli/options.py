@@ -14,6 +14,12 @@ TablePath = Annotated[
 ]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="The same seed gives the same result.")]
 Jobs = Annotated[int, Option(min=1, max=256, metavar="N", help="Fits to run at once.")]
+Scheduler = Annotated[
+    str | None,
+    Option(
+        metavar="ADDRESS", help="Run the fits on a Dask cluster, such as tcp://10.0.0.5:8786. Your rows are sent to it."
+    ),
+]
 Format = Annotated[
     Literal["text", "csv", "json"] | None,
     Option("--format", help="Default: text on the screen; for a file, what its name shows."),

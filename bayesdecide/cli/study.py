@@ -6,8 +6,9 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from bayesdecide.cli.cluster import workers
 from bayesdecide.cli.console import check_outputs, deliver, say
-from bayesdecide.cli.options import ColumnFlags, Format, Jobs, Methods, Positive, Reading, Seed, StakeFlags
+from bayesdecide.cli.options import ColumnFlags, Format, Jobs, Methods, Positive, Reading, Scheduler, Seed, StakeFlags
 
 
 @dataclass
@@ -88,6 +89,7 @@ def study(
     ] = None,
     seed: Seed = 0,
     jobs: Jobs = 1,
+    scheduler: Scheduler = None,
     reading: Reading,
 ) -> None:
     """Compute learning curves, and find how many cases are enough.
@@ -116,16 +118,17 @@ def study(
     check_outputs([out, replicates_out, checkpoint], [source.table, source.model, stakes.costs])
     data, classes = source.open(reading, columns)
     positive = named_class(positive, classes)
-    result = evaluation.study(
-        **data,
-        **parse_stakes(stakes, classes, getattr(data.get("population"), "costs", None)),
-        sizes=[int(size) for size in split_names(sizes)] or None,
-        methods=method_names(methods),
-        replicates=replicates,
-        random_state=seed,
-        n_jobs=jobs,
-        checkpoint=checkpoint,
-    )
+    with workers(scheduler, jobs) as n_jobs:
+        result = evaluation.study(
+            **data,
+            **parse_stakes(stakes, classes, getattr(data.get("population"), "costs", None)),
+            sizes=[int(size) for size in split_names(sizes)] or None,
+            methods=method_names(methods),
+            replicates=replicates,
+            random_state=seed,
+            n_jobs=n_jobs,
+            checkpoint=checkpoint,
+        )
     text = f"\n{result}"
     if gap is not None:
         needed = result.sample_size(gap, relative="%" in str(margin)).drop(columns="target").rename_axis(None)

@@ -14,7 +14,7 @@ import pandas as pd
 from sklearn.utils import check_array, column_or_1d
 
 from bayesdecide.arrays import Array
-from bayesdecide.messages import TooLittleDataError, counted, listed, quoted, warn
+from bayesdecide.messages import TooLittleDataError, counted, listed, on_command_line, quoted, warn
 
 NOT_USED = -1
 # A label may be a typo if so few rows have it, and another class has so many times as many.
@@ -226,13 +226,30 @@ def class_position(label: Any, classes: Sequence[Any], remedy: str = "") -> int:
     return position
 
 
+def names_lost_to_codes(given: Any, classes: Iterable[Any]) -> list[Any]:
+    """The labels that costs or prevalences name, if a wrapper has turned the classes into 0, 1, ..."""
+    codes = list(plain_labels(classes))
+    if codes != list(range(len(codes))) or not (hasattr(given, "items") or hasattr(given, "classes")):
+        return []
+    names = list(given.index if isinstance(given, pd.DataFrame) else getattr(given, "classes", None) or given.keys())
+    return names if len(names) >= len(codes) and any(find_label(name, codes) is None for name in names) else []
+
+
 def in_class_order(entries: Iterable[tuple[Any, Any]], classes: Sequence[Any], what: str) -> list[Any]:
     """The values of (label, value) pairs that must name every class once."""
     found: dict[int, Any] = {}
     for label, value in entries:
         position = find_label(label, classes)
         if position is None:
-            raise ValueError(f"Unknown class {quoted(label)} in the {what}. The classes are {listed(classes)}.")
+            are_codes = list(classes) == list(range(len(classes))) and not on_command_line.get()
+            remedy = (
+                f" If a scikit-learn wrapper has recoded the labels, give the {what} as a list, in the sorted order of "
+                "the labels. If y itself holds codes, name those."
+            )
+            raise ValueError(
+                f"Unknown class {quoted(label)} in the {what}. The classes are "
+                f"{listed(classes)}.{remedy if are_codes else ''}"
+            )
         if position in found:
             raise ValueError(f"Class {quoted(label)} appears twice in the {what}; give it once.")
         found[position] = value

@@ -23,6 +23,7 @@ from bayesdecide.data.labels import (
     check_same_order,
     class_position,
     in_class_order,
+    names_lost_to_codes,
     read_groups,
     row_index,
     sorted_labels,
@@ -47,6 +48,10 @@ from bayesdecide.preparation.intake import Intake
 
 class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """A Gaussian classifier with a cost-aware decision layer."""
+
+    # Under scikit-learn's metadata routing, subjects reach the fit unless the user says otherwise.
+    __metadata_request__fit: ClassVar = {"groups": True}
+    __metadata_request__partial_fit: ClassVar = {"groups": True}
 
     engine_type: ClassVar[Any]
     costs: Any
@@ -431,8 +436,9 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
         return labels, Intake.of(self.schema_, labels, cells, engine.habits, self._evidence.adjustment)
 
     def _check_stakes(self, classes: Array) -> None:
+        # Probabilities need no costs, so a wrapper that has recoded the labels may go on as far as those.
         if self.costs is not None:
-            CostMatrix.parse(self.costs, classes)
+            CostMatrix.parse(self.costs, names_lost_to_codes(self.costs, classes) or classes)
         if self.prevalence is not None:
             parse_prevalence(self.prevalence, classes)
 

@@ -7,11 +7,14 @@ import pandas as pd
 from bayesdecide.estimators.uncertain import UncertainDiscriminant
 from bayesdecide.inference.lkj.diagnostics import Diagnostics
 from bayesdecide.inference.lkj.engine import LKJEngine
-from bayesdecide.inference.lkj.prior_draws import prior_trace
 from bayesdecide.inference.planning import Plan
+from bayesdecide.inference.prior_draws import prior_trace
 from bayesdecide.inference.priors import Prior
-from bayesdecide.options import fixed_seed
+from bayesdecide.messages import warn
+from bayesdecide.options import check_count, fixed_seed
+from bayesdecide.preparation.completion import completed_rows
 from bayesdecide.preparation.pipeline import Preparation
+from bayesdecide.preparation.transform import transformed_rows
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -90,11 +93,54 @@ class BayesianDiscriminant(UncertainDiscriminant):
         class. Before `fit`, pass `X` and `y`: they give the labels, and whatever `prior` leaves open.
         """
         if X is None:
-            fitted = self.model_.posterior
-            plan = Plan(fitted.spaces, fitted.settings, fitted.prior)
-            return prior_trace(plan, fitted.covariance, draws, fitted.seed, self.classes_, self.features_)
-        engine = self._engine()
-        intake = self._first_chunk(engine, X, y, None, None)
-        steps = Preparation(intake.evidence, intake)
-        plan, seed = engine.plan(steps, None), fixed_seed(self.random_state)
-        return prior_trace(plan, self.covariance, draws, seed, steps.evidence.classes, steps.features)
+            fitted, engine, classes, features = self.model_.posterior, self.model_.engine, self.classes_, self.features_
+            plan, seed = Plan(fitted.spaces, fitted.settings, fitted.prior), fitted.seed
+        else:
+            intake = self._first_chunk(engine := self._engine(), X, y, None, None)
+            steps = Preparation(intake.evidence, intake)
+            plan, seed = engine.plan(steps, None), fixed_seed(self.random_state)
+            classes, features = steps.evidence.classes, steps.features
+        assert isinstance(engine, LKJEngine)
+        return prior_trace(plan, engine.prior_roots, engine.covariance != "shared", draws, seed, classes, features)
+
+    def pymc_model(self, X: Any, y: Any, setting: int | None = None, groups: Any = None) -> Any:
+        """The plain PyMC model of these rows, with the priors that the fit learned: to graph, sample or extend.
+
+        It has ``mu``, ``sd``, ``corr``, ``cov`` and the observed ``x``, over the dimensions "class", "feature",
+        "other_feature" and "row". An unfitted estimator is fitted first. ``x`` holds the features as the setting
+        sees them: after any transform, adjustment and imputation, and with a row for each subject.
+
+        Parameters
+        ----------
+        setting : int, optional
+            A row of `settings_`. Default: the heaviest, with a warning that says which that is.
+        """
+        from bayesdecide.inference.lkj.plain import plain_model
+
+        model = self.model_ if self.__sklearn_is_fitted__() else self.fit(X, y, groups=groups).model_
+        settings = model.posterior.settings
+        index = (
+            int(self.settings_["weight"].argmax())
+            if setting is None
+            else check_count("setting", setting, 0, len(settings) - 1)
+        )
+        chosen = settings[index]
+        if setting is None and len(settings) > 1:
+            scale = ", and sees transformed features" if chosen.transformed else ""
+            warn(
+                f"The fit averages over {len(settings)} settings. This is the model of setting {index}, which has "
+                f"{chosen.weight:.0%} of the weight{scale}. To choose another row of settings_, give setting=."
+            )
+        labels, intake = self._more_rows(model.engine, X, self._read_all(X), y, None, groups)
+        rows, transform = model.screening.apply(intake.units.means), model.posterior.transform
+        rows = transformed_rows(
+            completed_rows(rows, transform, chosen.imputation), transform if chosen.transformed else None
+        )
+        names = labels.index[labels.rows]
+        is_by_row = intake.units.members is None and names.is_unique
+        axes = {
+            "class": self.classes_.tolist(),
+            "feature": self.features_,
+            "row": names if is_by_row else range(len(rows)),
+        }
+        return plain_model(model.posterior, index, rows, axes)

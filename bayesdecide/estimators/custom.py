@@ -5,10 +5,12 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from bayesdecide.analysis.arviz_groups import PRIOR_DRAWS
 from bayesdecide.data.given import given_counts, given_labels
 from bayesdecide.estimators.uncertain import UncertainDiscriminant
 from bayesdecide.fitted.model import Model
 from bayesdecide.inference.custom import CustomEngine, CustomPosterior, named_draws
+from bayesdecide.inference.lkj.sampler import user_model_priors
 from bayesdecide.preparation.evidence import Evidence
 from bayesdecide.preparation.screening import Screening
 
@@ -17,10 +19,14 @@ if TYPE_CHECKING:
 
 
 class CustomDiscriminant(UncertainDiscriminant):
-    """The same decisions from your own model. The files in ``models/`` are templates.
+    """The same decisions from your own model. `bayesdecide.models` has templates.
 
     The model must have ``mu`` (class, feature), and ``cov``, or ``sd`` and ``corr``, with or without a leading
     class axis. A scalar ``nu`` makes the rows Student-t. Classes are in sorted order.
+
+    A function with a parameter ``covariates`` gets them centred, and the features unadjusted; it must then have
+    ``beta`` (covariate, feature). One with ``subjects`` gets each row's subject as 0, 1, ...; ``cov`` is then that of
+    one row of a new subject, and an optional ``noise_cov`` the part of it between that subject's rows.
 
     Parameters
     ----------
@@ -104,3 +110,10 @@ class CustomDiscriminant(UncertainDiscriminant):
         model = cls.from_draws(draws[0], draws[1], counts, nu=draws[2], **(labels | arguments))
         model.model_.cache["trace"] = trace
         return model
+
+    def _own_groups(self, X: Any, y: Any, groups: Any) -> dict[str, Any]:
+        engine = self.model_.engine
+        if not isinstance(engine, CustomEngine) or engine.model is None or self.model_.posterior.sampled is None:
+            return {}
+        _, intake = self._more_rows(engine, X, self._read_all(X), y, None, groups)
+        return user_model_priors(engine.build(intake), self.posterior_, PRIOR_DRAWS)

@@ -59,7 +59,7 @@ class Model[Result: Posterior]:
             return Model.fit(self.engine, evidence, earlier=self.posterior)
         steps = Preparation(evidence, None)
         steps.impute()
-        posterior = self.posterior.given(chunk.units.means)
+        posterior: Any = self.posterior.given(chunk.units.means)
         return replace(self, evidence=evidence, moments=steps.moments, posterior=posterior, cache={})
 
     @cached_property
@@ -80,6 +80,11 @@ class Model[Result: Posterior]:
         wide = np.full((len(values), len(schema.features)), np.nan)
         wide[:, self.screening.kept] = values
         return schema.snapped(wide)
+
+    def as_real_rows(self, values: Array) -> Array:
+        """Simulated rows of the features in use, with each flag and category moved to a level."""
+        schema = self.evidence.schema
+        return self.as_encoded(values)[:, self.screening.kept] if schema.categories or schema.flags else values
 
     @property
     def kinds(self) -> Array:

@@ -80,19 +80,11 @@ def class_means(drawn: Sequence[Populations], statistic: Callable[[Array], Array
     return np.concatenate(means)
 
 
-def as_real_rows(model: Model, rows: Array) -> Array:
-    """Simulated rows with each flag and category moved to a level."""
-    schema = model.evidence.schema
-    return model.as_encoded(rows)[:, model.screening.kept] if schema.categories or schema.flags else rows
-
-
 def _rule(model: Model, costs: CostMatrix, prevalence: Array, predictive: Predictive) -> Callable[[Array], Array]:
     """The action on simulated rows."""
 
     def choose(rows: Array) -> Array:
-        proba = class_probabilities(
-            lambda _: predictive, Cells(as_real_rows(model, rows), is_complete=True), prevalence
-        )
+        proba = class_probabilities(lambda _: predictive, Cells(model.as_real_rows(rows), is_complete=True), prevalence)
         return best_action(proba, costs.values)[0]
 
     return choose

@@ -54,6 +54,10 @@ class AveragedPosterior(ABC):
     def left_out(self, rows: Dataset, observed: Array | None, log_prevalence: Array) -> tuple[Array, Array]:
         """See `Posterior.left_out`."""
 
+    @abstractmethod
+    def log_prior_of_covariances(self, index: int, drawn: Populations) -> Array:
+        """For each of one setting's `chained_populations`, up to a constant."""
+
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "mixture"}
 
@@ -104,14 +108,24 @@ class AveragedPosterior(ABC):
                 spaces[setting.view] = replace(space, directions=(*space.directions, locations))
         return spaces
 
+    def chained_populations(self) -> tuple[list[Populations], int]:
+        """The draws of `trace`, each setting's chains one after another; and the number of chains."""
+        return self._populations((EXACT_CHAINS * shares_of(self.settings, EXACT_DRAWS)).tolist()), EXACT_CHAINS
+
+    def sampler_statistics(self) -> dict[str, Array]:
+        """As (chain, draw). A closed form has none."""
+        return {}
+
     def trace(self, classes: Array, features: list[Any]) -> xr.DataTree:
         """Draws of the parameters, for ArviZ."""
         import xarray as xr
 
-        populations, by_class = self.populations(EXACT_CHAINS * EXACT_DRAWS), self.covariance != "shared"
-        return xr.DataTree.from_dict(
-            {"posterior": parameter_dataset(populations, EXACT_CHAINS, by_class, classes, features)}
-        )
+        posterior = parameter_dataset(*self.chained_populations(), self.covariance != "shared", classes, features)
+        groups, statistics = {"posterior": posterior}, self.sampler_statistics()
+        if statistics:
+            variables = {name: (["chain", "draw"], values) for name, values in statistics.items()}
+            groups["sample_stats"] = xr.Dataset(variables, {name: posterior[name] for name in ("chain", "draw")})
+        return xr.DataTree.from_dict(groups)
 
     def settings_table(self) -> pd.DataFrame:
         return pd.DataFrame(map(asdict, self.settings))

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesdecide.arrays import Array
+from bayesdecide.arrays import Array, bartlett, invert_lower
 from bayesdecide.data.dataset import Dataset
 from bayesdecide.data.moments import compact, triangular
 from bayesdecide.inference.averaged import AveragedPosterior, left_out_students
@@ -21,6 +21,7 @@ from bayesdecide.inference.learning import PRIOR_DOF, WEIGHT_PARTS
 from bayesdecide.inference.left_out import UNSTABLE_BELOW, Departures
 from bayesdecide.inference.means import means_under
 from bayesdecide.inference.planning import AveragingEngine
+from bayesdecide.inference.populations import Populations
 from bayesdecide.inference.priors import Prior, Setting, borrowed_share, class_dofs, indicator_floors
 from bayesdecide.messages import estimator_named, option
 from bayesdecide.predictive.averaging import Averaging, average_densities
@@ -83,6 +84,13 @@ class ConjugateEngine(AveragingEngine):
 
     def for_refits(self, few: bool) -> ConjugateEngine:
         return self
+
+    def prior_roots(self, space: Space, setting: Setting, prior: Prior, size: int, rng: np.random.Generator) -> Array:
+        shape, p = (size, 1 if np.isinf(setting.pooling) else space.source.n_classes), space.n_features
+        return (
+            np.sqrt(setting.ridge)
+            * invert_lower(bartlett(np.full(shape, setting.ridge + PRIOR_DOF + p - 1), p, rng)).mT
+        )
 
     def describe(self, posterior: ConjugatePosterior, features: list[Any]) -> list[str]:
         title = f"Conjugate Bayesian discriminant: {self.covariance} covariance"
@@ -148,6 +156,15 @@ class ConjugatePosterior(AveragedPosterior):
             # Under the reference prior, a class without rows has no predictive at all.
             unreliable |= np.where(departures.is_last, setting.mean_weight == 0, kept < UNSTABLE_BELOW)
         return mixture.combine(estimates)[0], unreliable
+
+    def log_prior_of_covariances(self, index: int, drawn: Populations) -> Array:
+        setting = self.settings[index]
+        roots = drawn.roots / self.spaces[setting.view].scale[:, None]
+        power, traces = (
+            setting.ridge + self.prior_dof + 2 * roots.shape[-1],
+            (np.linalg.inv(roots) ** 2).sum(axis=(2, 3)),
+        )
+        return -(power * np.linalg.slogdet(roots).logabsdet + setting.ridge * traces / 2).sum(axis=1)
 
     def _narrowed(self, observed: Array | None) -> ConjugatePosterior:
         """A wide fit's coordinates mix all columns, so its marginal is fitted anew on the observed ones."""

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from inspect import signature
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -24,7 +26,7 @@ from bayesdecide.predictive.averaging import Averaging, average_densities
 from bayesdecide.predictive.draws import Draws
 from bayesdecide.predictive.mixture import Mixture, Part
 from bayesdecide.predictive.precisions import Precisions
-from bayesdecide.preparation.intake import Habits
+from bayesdecide.preparation.intake import Habits, Intake
 from bayesdecide.preparation.pipeline import Preparation
 from bayesdecide.preparation.space import Space
 from bayesdecide.progress import Progress
@@ -34,6 +36,7 @@ if TYPE_CHECKING:
 
 # Reweighted draws stand for a posterior only while this share of them counts.
 LEAST_EFFECTIVE_SHARE = 0.1
+SHARED_PARTS = ("mu", "cov", "sd", "corr", "nu", "beta", "noise_cov")
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,49 @@ class CustomEngine:
         if preparation.intake is None or not (callable(self.model) or self._is_ready):
             raise ValueError(f"model must be a function of (X, codes) or a pymc.Model, not {self.model!r}.")
         preparation.impute()  # For the sample's moments only: the model gets the holes.
-        return self._sample(preparation.intake.units.means)
+        posterior, adjustment = self._sample(preparation.intake), preparation.evidence.adjustment
+        if adjustment is None or "covariates" not in self._extras:
+            return posterior
+        slopes = _slope_draws(posterior.sampled, adjustment.slopes.shape)
+        preparation.evidence = replace(preparation.evidence, adjustment=replace(adjustment, slopes=slopes.mean(axis=0)))
+        errors = slopes - slopes.mean(axis=0)  # New rows are adjusted by the mean slopes, and vary by what that misses.
+        return replace(posterior, covariances=posterior.covariances + (errors.mT @ adjustment.spread @ errors)[:, None])
+
+    @property
+    def _extras(self) -> set[str]:
+        """What the function asks for besides the rows and their classes."""
+        return set() if self._is_ready else {"covariates", "subjects"} & set(signature(self.model).parameters)
+
+    def build(self, intake: Intake) -> Any:
+        """The user's PyMC model of these rows."""
+        rows, adjustment = intake.units.means, intake.evidence.adjustment
+        if rows.weights is not None and (rows.weights != 1).any():
+            raise ValueError(
+                "CustomDiscriminant takes no sample_weight. Repeat the rows, or weight them in your model."
+            )
+        if rows.sides is not None:
+            raise ValueError(
+                "Your own model gets numbers only, so its training rows cannot hold limits such as '<0.5'."
+            )
+        values, covariates = rows.values, np.empty((len(rows), 0))
+        if adjustment is not None and "covariates" in self._extras:
+            values, covariates = np.split(intake.unadjusted.stated, [values.shape[1]], axis=1)
+            covariates = np.nan_to_num(covariates - adjustment.centre)
+        subjects = (
+            np.arange(len(rows)) if intake.subjects is None else np.unique(intake.subjects, return_inverse=True)[1]
+        )
+        extras = {"covariates": covariates, "subjects": subjects}
+        model = (
+            self.model
+            if self._is_ready
+            else self.model(values, rows.codes, **{name: extras[name] for name in self._extras})
+        )
+        _check_names(model.named_vars)
+        if self._is_ready:
+            _check_same_size(model, values)
+        if covariates.shape[1] and "beta" not in model.named_vars:
+            raise ValueError("A model that takes the covariates needs their slopes, as 'beta' (covariate, feature).")
+        return model
 
     def learns(self, posterior: CustomPosterior, has_holes: bool) -> bool:
         return False  # The model itself gets the holes.
@@ -70,22 +115,18 @@ class CustomEngine:
     def describe(self, posterior: CustomPosterior, features: list[Any]) -> list[str]:
         return [f"Bayesian discriminant from {len(posterior.means)} draws of your own model"]
 
-    def _sample(self, rows: Dataset) -> CustomPosterior:
-        if rows.weights is not None and (rows.weights != 1).any():
-            raise ValueError(
-                "CustomDiscriminant takes no sample_weight. Repeat the rows, or weight them in your model."
-            )
-        if rows.sides is not None:
-            raise ValueError(
-                "Your own model gets numbers only, so its training rows cannot hold limits such as '<0.5'."
-            )
+    def _sample(self, intake: Intake) -> CustomPosterior:
         with Progress("Compiling your model", enabled=self.progress) as progress:
-            model = self.model if self._is_ready else self.model(rows.values, rows.codes)
-            _check_names(model.named_vars)
-            if self._is_ready:
-                _check_same_size(model, rows.values)
+            rows, model = intake.units.means, self.build(intake)
             trace = sample_user_model(model, self.chains, self.draws, fixed_seed(self.random_state), progress)
         posterior = CustomPosterior.from_draws(*named_draws(trace), trace)
+        sizes = {len(rows), len(rows) if intake.subjects is None else len(np.unique(intake.subjects))}
+        about_rows = [
+            str(name)
+            for name, draws in trace["posterior"].to_dataset().items()
+            if name not in SHARED_PARTS and (sizes & set(draws.shape[2:]) or str(name).endswith("_unobserved"))
+        ]
+        posterior = replace(posterior, about_rows=about_rows)
         if posterior.means.shape[1:] != (rows.n_classes, rows.values.shape[1]):
             raise ValueError(
                 f"The model's mu has shape {posterior.means.shape[1:]}, but there are {rows.n_classes} classes "
@@ -104,13 +145,19 @@ class CustomEngine:
 
 @dataclass(frozen=True, eq=False)
 class CustomPosterior:
-    """Means (draw, class, feature), covariances (draw, class or 1, feature, feature), tail_dof (draw or 1,)."""
+    """Means (draw, class, feature), covariances (draw, class or 1, feature, feature), tail_dof (draw or 1,).
+
+    `noise` is the part of the covariances that lies between the rows of one subject. `about_rows` names the
+    variables in `sampled` that have a value for each row or subject.
+    """
 
     means: Array
     covariances: Array
     tail_dof: Array
     averaging: Averaging
     sampled: xr.DataTree | None = None
+    noise: Array | None = None
+    about_rows: Sequence[str] = ()
 
     @classmethod
     def from_draws(cls, means: Any, covariances: Any, nu: Any, sampled: xr.DataTree | None = None) -> CustomPosterior:
@@ -121,14 +168,18 @@ class CustomPosterior:
         tail_dof = np.asarray(nu, dtype=float).ravel()
         if len(tail_dof) not in (1, n_draws) or not (tail_dof > 0).all():
             raise ValueError("nu must be positive: one number, or one per draw.")
-        return cls(means, roots.mT @ roots, tail_dof, Averaging(), sampled)
+        noise = None
+        if sampled is not None and "noise_cov" in sampled["posterior"]:
+            noise = np.concatenate(sampled["posterior"]["noise_cov"].to_numpy()).reshape(n_draws, -1, p, p)
+            given_covariance_roots(roots.mT @ roots - noise * (1 - 1e-6), n_classes, p, (n_draws,))
+        return cls(means, roots.mT @ roots, tail_dof, Averaging(), sampled, noise)
 
     def trace(self, classes: Array, features: list[Any]) -> xr.DataTree:
         import xarray as xr
 
         if self.sampled is not None:
             return self.sampled
-        populations = [Populations(self.means, np.linalg.cholesky(self.covariances), self.tail_dof)]
+        populations, _ = self.chained_populations()
         by_class = self.covariances.shape[1] > 1
         return xr.DataTree.from_dict(
             {"posterior": parameter_dataset(populations, 1, by_class, classes, features, False)}
@@ -155,7 +206,7 @@ class CustomPosterior:
     def predictive(self, observed: Array | None = None) -> Mixture:
         return self.mixture if observed is None else self.mixture.marginal(observed)
 
-    def given(self, rows: Dataset) -> Self:
+    def given(self, rows: Dataset) -> CustomPosterior:
         """The draws resampled by their likelihood for more rows."""
         if rows.sides is not None:
             raise ValueError("Your own model cannot learn from limits such as '<0.5'.")
@@ -172,12 +223,19 @@ class CustomPosterior:
             )
         chosen = weights.cumsum().searchsorted((np.arange(len(weights)) + 0.5) / len(weights))
         tail_dof = self.tail_dof[chosen] if len(self.tail_dof) > 1 else self.tail_dof
-        return replace(
-            self, means=self.means[chosen], covariances=self.covariances[chosen], tail_dof=tail_dof, sampled=None
-        )
+        noise = None if self.noise is None else self.noise[chosen]
+        return CustomPosterior(self.means[chosen], self.covariances[chosen], tail_dof, self.averaging, noise=noise)
 
     def for_subjects(self, n_rows: int) -> CustomPosterior:
-        return self
+        if self.noise is None or n_rows == 1:
+            return self
+        return replace(self, covariances=self.covariances - (1 - 1 / n_rows) * self.noise, noise=None)
+
+    def chained_populations(self) -> tuple[list[Populations], int]:
+        """The draws themselves; and the number of chains that they came in."""
+        tail_dof = np.broadcast_to(self.tail_dof, len(self.means))
+        chains = 1 if self.sampled is None else self.sampled["posterior"].sizes["chain"]
+        return [Populations(self.means, np.linalg.cholesky(self.covariances), tail_dof)], chains
 
     def populations(self, n_draws: int) -> list[Populations]:
         return [draw_populations(self.mixture.parts[0], n_draws, np.random.default_rng(0))]
@@ -187,6 +245,13 @@ class CustomPosterior:
         weights, shapes = left_out_weights(own * removed_weights(rows))
         estimate = average_densities(deviances, log_peaks, log_prevalence[:, None], self.averaging, weights)
         return estimate.log_proba, shapes > UNRELIABLE_SHAPE
+
+
+def _slope_draws(trace: Any, shape: tuple[int, ...]) -> Array:
+    slopes = np.concatenate(trace["posterior"]["beta"].to_numpy())
+    if slopes.shape[1:] != shape and not (shape[0] == 1 and slopes.shape[1:] == shape[1:]):
+        raise ValueError(f"The model's beta has shape {slopes.shape[1:]}, but covariates by features is {shape}.")
+    return slopes.reshape(-1, *shape)
 
 
 def _own_log_densities(mixture: Mixture, rows: Dataset) -> tuple[Array, Array, Array]:

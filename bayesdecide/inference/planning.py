@@ -20,6 +20,7 @@ from bayesdecide.messages import estimator_named, listed
 from bayesdecide.options import check_choice
 from bayesdecide.preparation.intake import Habits
 from bayesdecide.preparation.pipeline import Preparation
+from bayesdecide.preparation.space import Space
 
 MOST_CLASSES = 200
 
@@ -59,6 +60,10 @@ class AveragingEngine(ABC):
     @abstractmethod
     def check_size(self, n_rows: float, n_classes: int, n_features: int) -> None:
         """Refuse a table past the engine's limits."""
+
+    @abstractmethod
+    def prior_roots(self, space: Space, setting: Setting, prior: Prior, size: int, rng: np.random.Generator) -> Array:
+        """Draws of the standardised covariance roots from one setting's prior."""
 
     def plan(self, preparation: Preparation, earlier: AveragedPosterior | None) -> Plan:
         if (n_classes := preparation.moments.n_classes) > MOST_CLASSES:

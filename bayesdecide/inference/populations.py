@@ -9,11 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import ndtri
 
-from bayesdecide.arrays import Array, diagonal, outer
+from bayesdecide.arrays import Array, diagonal, equal_groups, outer
+from bayesdecide.data.dataset import Dataset
 from bayesdecide.inference.means import SparseMeans
 from bayesdecide.predictive.draws import scale_factors
 from bayesdecide.predictive.mixture import Part
-from bayesdecide.preparation.transform import PowerTransform
+from bayesdecide.predictive.student import combined_dof, deviance, log_constant
+from bayesdecide.preparation.transform import PowerTransform, transformed_rows
+from bayesdecide.truncation import truncated
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -41,6 +44,42 @@ class Populations:
         factors = scale_factors(np.full(len(uniforms), self.tail_dof[draw]), uniforms[:, -1])
         normals = ndtri(uniforms[:, :-1]) * np.sqrt(factors)[:, None]
         rows = self.means[draw, k] + normals @ self.roots[draw, k % self.roots.shape[1]].T
+        return rows if self.transform is None else self.transform.invert(rows)
+
+    def log_densities(self, rows: Dataset) -> Array:
+        """Of each row in its own class as (draw, row), in the features' own units.
+
+        Holes are integrated out, and the mass past limits is that under a Gaussian.
+        """
+        found = np.zeros((len(self.means), len(rows)))
+        if self.transform is not None:
+            found += np.nansum(self.transform.log_slope(rows.values), axis=1)
+        rows, dof = transformed_rows(rows, self.transform), combined_dof(self.tail_dof)[:, None]
+        covariances, known, sides = self.roots @ self.roots.mT, ~np.isnan(rows.values), rows.all_sides()
+        for alike in equal_groups(np.column_stack([rows.codes, known, sides != 0])):
+            first, p = alike[0], int(np.count_nonzero(known[alike[0]]))
+            columns, k = np.r_[np.flatnonzero(known[first]), np.flatnonzero(sides[first])], rows.codes[first]
+            root = np.linalg.cholesky(covariances[:, k % covariances.shape[1]][:, columns[:, None], columns])
+            offsets = rows.stated[alike][:, columns].T - self.means[:, k, columns, None]
+            white = np.linalg.solve(root[:, :p, :p], offsets[:, :p])
+            if p:
+                log_det = np.log(diagonal(root)[:, :p]).sum(axis=1, keepdims=True)
+                found[:, alike] += log_constant(dof, p) - log_det - deviance((white**2).sum(axis=1), dof, p) / 2
+            limits, spread = offsets[:, p:] - root[:, p:, :p] @ white, root[:, p:, p:] @ root[:, p:, p:].mT
+            for i, row in enumerate(alike if p < len(columns) else []):
+                own = np.tile(sides[row, columns[p:]], (len(root), 1))
+                found[:, row] += truncated(np.zeros(own.shape), spread, limits[..., i], own).log_mass
+        return found
+
+    def new_rows(self, codes: Array, rng: np.random.Generator) -> Array:
+        """A row of each of these classes from every population, as (draw, row, feature)."""
+        rows, dof = (
+            rng.standard_normal((len(self.means), len(codes), self.means.shape[2])),
+            combined_dof(self.tail_dof)[:, None],
+        )
+        rows *= np.sqrt(dof / rng.chisquare(dof, rows.shape[:2]))[..., None]
+        for k in np.unique(codes).tolist():
+            rows[:, codes == k] = self.means[:, [k]] + rows[:, codes == k] @ self.roots[:, k % self.roots.shape[1]].mT
         return rows if self.transform is None else self.transform.invert(rows)
 
     def in_own_units(self) -> tuple[Array, Array]:
@@ -101,9 +140,19 @@ def parameter_dataset(
     }
     if has_settings:
         variables["setting"] = (["chain", "draw"], setting)
-    names = _coordinate(features)
-    labels = {"class": _coordinate(classes.tolist()), "feature": names, "other_feature": names}
+    labels = labelled_axes(classes.tolist(), features)
     return xr.Dataset(variables, {"chain": np.arange(chains), "draw": np.arange(sum(sizes)), **labels})
+
+
+def labelled_axes(classes: Sequence[Any], features: Sequence[Any]) -> dict[str, Array]:
+    return {"class": _coordinate(classes), "feature": _coordinate(features), "other_feature": _coordinate(features)}
+
+
+def along_chains(parts: Sequence[Array], chains: int) -> Array:
+    """Each setting's values (chain and draw, ...) as one array (chain, draw, ...), in the order of `posterior_`."""
+    by_chain = [part.reshape(chains, -1, *part.shape[1:]) for part in parts]
+    places = np.concatenate(draw_places([part.shape[1] for part in by_chain]))
+    return np.concatenate(by_chain, axis=1)[:, places.argsort()]
 
 
 def _coordinate(labels: Sequence[Any]) -> Array:

@@ -15,6 +15,7 @@ from bayesdecide.data.moments import Moments
 from bayesdecide.data.schema import Schema
 from bayesdecide.decision import CostMatrix
 from bayesdecide.fitted.model import Model
+from bayesdecide.inference.custom import CustomPosterior
 from bayesdecide.inference.priors import Prior
 from bayesdecide.persistence import version1
 from bayesdecide.persistence.container import Fields, damaged_file_error, decoded, read_tree, write_fields
@@ -25,6 +26,7 @@ from bayesdecide.preparation.screening import Relation, Screening
 from bayesdecide.preparation.summary import Summary
 from bayesdecide.preparation.transform import PowerTransform
 
+_STATISTICS = ["diverging", "energy", "n_steps", "lp"]
 _ADJUSTMENT = ["centre", "spread", "slopes", "levels", "precisions"]
 
 
@@ -65,10 +67,17 @@ def save_model(model: Model, costs: Any, prevalence: Any, metadata: Any, path: s
     groups = {}
     if kind.is_sampled:
         trace = model.trace()
-        groups["posterior"] = trace["posterior"].to_dataset().drop_attrs()
-        if "diverging" in trace.get("sample_stats", {}):
-            groups["sample_stats"] = trace["sample_stats"].to_dataset()[["diverging"]].drop_attrs()
+        groups["posterior"] = _without_rows(trace["posterior"].to_dataset(), model).drop_attrs()
+        if statistics := [name for name in _STATISTICS if name in trace.get("sample_stats", {})]:
+            groups["sample_stats"] = trace["sample_stats"].to_dataset()[statistics].drop_attrs()
     write_fields(fields, groups, path)
+
+
+def _without_rows(draws: Any, model: Model) -> Any:
+    """Imputed cells and subject effects in a user's model would give rows away, so only its shared parts are saved."""
+    if not isinstance(model.posterior, CustomPosterior):
+        return draws
+    return draws.drop_vars([name for name in model.posterior.about_rows if name in draws])
 
 
 def load_model(path: str | os.PathLike[str]) -> tuple[Model, Fields, Any]:

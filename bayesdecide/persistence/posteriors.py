@@ -1,6 +1,7 @@
 """Each engine's options and posterior as fields of a model file, and back."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -119,29 +120,41 @@ def _lkj_fields(posterior: LKJPosterior) -> Fields:
         "run_lengths": [run.diverging.shape[1] for run in posterior.runs],
         "covariances": np.concatenate([run.covariances for run in posterior.runs], axis=1),
         "diverging": np.concatenate([run.diverging for run in posterior.runs], axis=1),
+        "statistics": {
+            name: np.hstack([run.statistics[name] for run in posterior.runs]) for name in posterior.runs[0].statistics
+        },
         "diagnostics": named(posterior.diagnostics, _DIAGNOSTICS),
     }
 
 
 def _read_lkj(fields: Fields, moments: Moments, transform: PowerTransform | None) -> LKJPosterior:
-    edges = np.cumsum(fields["run_lengths"])[:-1]
+    whole, edges = (
+        Run(fields["covariances"], fields["diverging"], fields["statistics"]),
+        np.cumsum([0, *fields["run_lengths"]]),
+    )
     return LKJPosterior(
         **_read_averaged(fields, transform),
         etas=fields["etas"],
         poolings=fields["poolings"],
-        runs=list(map(Run, *(np.split(fields[name], edges, axis=1) for name in ("covariances", "diverging")))),
+        runs=[whole.part(slice(*ends)) for ends in pairwise(edges)],
         diagnostics=Diagnostics(**fields["diagnostics"]),
     )
 
 
 def _custom_fields(posterior: CustomPosterior) -> Fields:
-    return named(posterior, ["means", "covariances", "tail_dof"]) | {
+    return named(posterior, ["means", "covariances", "tail_dof", "noise"]) | {
         "averaging": named(posterior.averaging, _AVERAGING)
     }
 
 
 def _read_custom(fields: Fields, moments: Moments, transform: PowerTransform | None) -> CustomPosterior:
-    return CustomPosterior(fields["means"], fields["covariances"], fields["tail_dof"], Averaging(**fields["averaging"]))
+    return CustomPosterior(
+        fields["means"],
+        fields["covariances"],
+        fields["tail_dof"],
+        Averaging(**fields["averaging"]),
+        noise=fields["noise"],
+    )
 
 
 class Kind(NamedTuple):

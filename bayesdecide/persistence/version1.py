@@ -74,14 +74,13 @@ def _columns(header: Fields) -> list[Fields]:
 
 
 def _posterior(header: Fields, arrays: Mapping[str, Array]) -> Fields:
-    fields = {**header, **arrays, "averaging": _AVERAGING}
+    fields = {**header, **arrays, "averaging": _AVERAGING, "noise": None, "statistics": {}}
     if "settings" not in header:
         return fields
     prior, settings, p = header["prior"], header["settings"], len(header["kept"])
     fields |= {
         "views": [dict(zip(["transformed", "imputation"], space["view"], strict=True)) for space in header["spaces"]],
         "sources": [_moments(space["source"], arrays) for space in header["spaces"]],
-        "noise": None,
         "replicates": [[] for _ in header["spaces"]],
         "prior": prior | {name: np.array(prior[name]) for name in ("mean", "sd") if prior[name]},
         "covariance": "separate" if header.get("separate") else _untagged(header["options"])["covariance"],

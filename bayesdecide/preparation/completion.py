@@ -24,6 +24,14 @@ def completions_of(summary: Summary, transform: PowerTransform | None, bent: Mom
     return [rows.mapped(transform.invert) for rows in found]
 
 
+def completed_rows(rows: Dataset, transform: PowerTransform | None, imputation: int) -> Dataset:
+    """Rows of weight 1 or less in their own order, with one imputation in their holes."""
+    bent, values = transformed_rows(rows.complete(), transform).moments(), rows.values.copy()
+    found = completions_of(Summary.of(rows), transform, bent)
+    values[np.isnan(values).any(axis=1)] = found[imputation % len(found)].values
+    return rows.with_values(values)
+
+
 def blind_completion(holed: Dataset, completion: Dataset, moments: Moments) -> Dataset:
     """The rows with each hole at its mean given the row's other cells, whatever the class.
 

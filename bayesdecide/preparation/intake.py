@@ -44,12 +44,14 @@ class Intake:
     wild_rows : positions among the rows in use
     subjects : (row in use,), or None
         Those given, or else the copies found; -1 for a row that has none.
+    unadjusted : the rows in use, with their covariates after the features
     """
 
     evidence: Evidence
     units: Units
     wild_rows: list[int]
     subjects: Array | None
+    unadjusted: Dataset
 
     @classmethod
     def of(cls, schema: Schema, labels: Labels, cells: Cells, habits: Habits, adjustment: Adjustment | None) -> Intake:
@@ -96,7 +98,7 @@ class Intake:
             within={} if within is None else {False: within},
             counts_subjects=labels.grouped and habits.averages_subjects,
         )
-        return cls(evidence, units, [row for row, _ in wild] if habits.is_robust else [], subjects)
+        return cls(evidence, units, [row for row, _ in wild] if habits.is_robust else [], subjects, rows)
 
     def evidence_under(self, transform: PowerTransform | None) -> Evidence:
         """The evidence with a transformed view."""

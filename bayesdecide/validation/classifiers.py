@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn import get_config
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
@@ -105,16 +105,12 @@ def fit_and_predict(
 
         warn("It gives no probabilities, so each training fold also fits Platt scaling.")
         model = CalibratedClassifierCV(model, cv=int(np.clip(counts.min(), 2, 5)), ensemble=False)
-    subjects = {} if groups is None else dict.fromkeys(_groups_argument(model), groups)
-    model.fit(X_train, y_train, **subjects)
+    if groups is not None and isinstance(last_step(model), Discriminant):
+        with config_context(enable_metadata_routing=True):  # It takes them through any pipeline or search.
+            model.fit(X_train, y_train, groups=groups)
+    else:
+        model.fit(X_train, y_train)
     return proba_at(model, X_test, classes, prevalence, partial(measured_prevalence, model, X_train, y_train))
-
-
-def _groups_argument(model: Any) -> list[str]:
-    """The name under which `fit` hands groups to one of this package's estimators, if it can."""
-    if isinstance(model, Pipeline) and not get_config()["enable_metadata_routing"]:
-        return [f"{model.steps[-1][0]}__{name}" for name in _groups_argument(model[-1])]
-    return ["groups"] if isinstance(model, Discriminant) else []
 
 
 def proba_at(model: Any, X: Any, classes: tuple[Any, ...], prevalence: Array, measure: Callable[[], Array]) -> Array:

@@ -13,7 +13,7 @@ from bayesdecide.decision import parse_prevalence, reweight
 from bayesdecide.estimators import ConjugateDiscriminant
 from bayesdecide.estimators.base import Discriminant
 from bayesdecide.fitted.model import Model
-from bayesdecide.fitted.simulation import as_real_rows, class_means
+from bayesdecide.fitted.simulation import class_means
 from bayesdecide.messages import collected_notes, listed, warn
 from bayesdecide.predictive.batches import class_probabilities
 from bayesdecide.preparation.space import WIDE_FEATURES
@@ -101,7 +101,7 @@ def _posterior_means(model: Model, new: Array) -> tuple[Array, Array]:
         return class_probabilities(model.posterior.predictive, Cells(rows), even)
 
     def proba_with_holes(rows: Array) -> Array:
-        return proba(np.where(holes[rng.integers(_PATTERNS, size=len(rows))], np.nan, as_real_rows(model, rows)))
+        return proba(np.where(holes[rng.integers(_PATTERNS, size=len(rows))], np.nan, model.as_real_rows(rows)))
 
     return class_means(source.populations(_DRAWS), proba_with_holes, _ROWS), proba(new).mean(axis=0)
 

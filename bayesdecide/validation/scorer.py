@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from sklearn.utils.metadata_routing import MetadataRequest
 
 from bayesdecide.data.labels import Labels, check_same_order, plain_labels
 from bayesdecide.decision import best_action, parse_prevalence
@@ -30,13 +31,14 @@ def cost_scorer(costs: Any = None, prevalence: Any = None, *, fitted_prevalence:
     return CostScorer(costs, prevalence, fitted_prevalence)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class CostScorer:
     """See `cost_scorer`."""
 
     costs: Any
     prevalence: Any
     fitted_prevalence: Any
+    weight_request: bool | str | None = True
 
     def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
         classes = plain_labels(estimator.classes_)
@@ -63,6 +65,16 @@ class CostScorer:
         paid = stakes.costs.values[truth, best_action(proba[labels.rows], stakes.costs.values)[0]]
         class_costs = np.bincount(truth, weights * paid, len(classes)) / np.where(totals > 0, totals, 1)
         return -float(stakes.prevalence @ class_costs)
+
+    def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
+        """Under metadata routing: whether it takes weights, or under what name. By default it does."""
+        self.weight_request = sample_weight
+        return self
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        request = MetadataRequest(owner=self)
+        request.score.add_request(param="sample_weight", alias=self.weight_request)
+        return request
 
     def _accept_sample_weight(self) -> bool:
         """scikit-learn's searches ask this before passing weights on."""

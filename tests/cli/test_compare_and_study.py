@@ -67,3 +67,12 @@ def test_demo(run):
     assert len(missed) == 3
     assert "The methods disagree on" in result.out
     assert "Trained on 30 cases" in Path("demo.html").read_text(encoding="utf-8")
+
+
+def test_a_dask_scheduler_gives_the_same_numbers(run, cluster):
+    for command in ("compare two.csv --exclude lkj", "study two.csv --sizes 6,12 --replicates 4"):
+        before, command = cluster.scheduler.n_tasks, f"{command} --target species --format csv"
+        remote = run(f"{command} --scheduler {cluster.scheduler_address}").table()
+        assert cluster.scheduler.n_tasks > before
+        pd.testing.assert_frame_equal(remote, run(command).table())
+    assert "No Dask scheduler answers" in run("compare two.csv --target species --scheduler nonsense://").err

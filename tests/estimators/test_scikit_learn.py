@@ -2,13 +2,17 @@ import pickle
 
 import numpy as np
 import pytest
+from sklearn import clone, config_context
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.datasets import load_breast_cancer
+from sklearn.ensemble import StackingClassifier, VotingClassifier
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, parametrize_with_checks
 
-from bayesdecide import BayesianDiscriminant, ConjugateDiscriminant, PluginDiscriminant, Prior, cost_scorer
+from bayesdecide import BayesianDiscriminant, ConjugateDiscriminant, PluginDiscriminant, Prior, cost_scorer, evaluate
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayesdecide.DataWarning")
 
@@ -101,3 +105,50 @@ def test_until_the_chunks_suffice_prediction_says_what_is_lacking(iris, make):
         model.predict(X)
     with pytest.raises(ValueError, match=r"Unknown class 'other'.*first call"):
         model.partial_fit(X[:1], ["other"])
+
+
+def test_wrappers_that_recode_the_labels_take_costs_by_name(iris):
+    X, y = iris
+    model, plain = PluginDiscriminant(costs={"virginica": 9, "setosa": 1, "versicolor": 1}), PluginDiscriminant()
+    calls = [
+        lambda each: cross_val_predict(each, X, y, method="predict_proba"),
+        lambda each: CalibratedClassifierCV(each, ensemble=False).fit(X, y).predict_proba(X),
+        lambda each: VotingClassifier([("ours", each)], voting="soft").fit(X, y).predict_proba(X),
+        lambda each: StackingClassifier([("ours", each)]).fit(X, y).predict_proba(X),
+    ]
+    for call in calls:
+        np.testing.assert_array_equal(call(model), call(plain))
+
+
+def test_names_are_never_matched_to_codes_and_the_error_says_what_to_pass():
+    data = load_breast_cancer()
+    X, labels = data.data[:, :3], data.target_names[data.target]
+    model = PluginDiscriminant(costs={"benign": 1, "malignant": 10}).fit(X, data.target)
+    with pytest.raises(ValueError, match="give the costs as a list, in the sorted order"):
+        model.predict(X)
+    with pytest.raises(ValueError, match="give the prevalence as a list"):
+        VotingClassifier([("ours", PluginDiscriminant(prevalence={"benign": 0.9, "malignant": 0.1}))]).fit(X, labels)
+    listed = VotingClassifier([("ours", PluginDiscriminant(costs=[1, 10]))]).fit(X, labels)
+    assert list(listed.predict(X)) == list(model.fit(X, labels).predict(X))
+
+
+def test_weights_reach_the_scorer_and_groups_the_fit_under_metadata_routing(iris):
+    X, y = iris
+    weights, subjects, folds = np.where(y == "virginica", 9, 1), np.arange(150) // 2, [(np.r_[0:150:2], np.r_[1:150:2])]
+    model = PluginDiscriminant()
+    expected = cost_scorer()(clone(model).fit(X[::2], y[::2]), X[1::2], y[1::2], sample_weight=weights[1::2])
+    with config_context(enable_metadata_routing=True):
+        model.set_fit_request(sample_weight=False)
+        score = cross_val_score(model, X, y, cv=folds, scoring=cost_scorer(), params={"sample_weight": weights})
+        renamed = cost_scorer().set_score_request(sample_weight="stakes")
+        assert score == cross_val_score(model, X, y, cv=folds, scoring=renamed, params={"stakes": weights}) == expected
+        pipeline = make_pipeline(StandardScaler(), ConjugateDiscriminant())
+        search = GridSearchCV(
+            pipeline, {"conjugatediscriminant__covariance": ["shared"]}, cv=GroupKFold(3), scoring=cost_scorer()
+        )
+        assert search.fit(X, y, groups=subjects).best_estimator_[-1].class_counts_.sum() == 75
+    assert expected != cost_scorer()(clone(model).fit(X[::2], y[::2]), X[1::2], y[1::2])
+    one = ConjugateDiscriminant("shared")
+    np.testing.assert_allclose(
+        *(evaluate(each, X, y, groups=subjects, cv=3).proba for each in (search, one)), atol=1e-6
+    )

@@ -3,9 +3,10 @@ import pandas as pd
 import pytest
 from scipy import stats
 from scipy.spatial.distance import cdist
+from scipy.special import softmax
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from bayesdecide import CustomDiscriminant
+from bayesdecide import CustomDiscriminant, classification_functions, group_centroids, structure_matrix
 from bayesdecide.estimators import ConjugateDiscriminant, PluginDiscriminant
 from bayesdecide.evaluation import (
     GaussianPopulation,
@@ -145,3 +146,26 @@ def test_the_tables_of_a_category_are_the_same_under_either_coding(iris):
         pd.testing.assert_frame_equal(table(bayesian), table(classical))
     np.testing.assert_allclose(bayesian.transform(X), classical.transform(X), atol=1e-9)
     assert predictive_check(bayesian, X, y, replicates=199)["p_value"].median() > 0.05
+
+
+def test_the_tables_that_spss_prints_for_iris(iris):
+    """A function's sign is arbitrary."""
+    model = PluginDiscriminant().fit(*iris)
+    structure, centroids = structure_matrix(model), group_centroids(model)
+    signs = np.sign(structure.loc["sepal_length"])
+    np.testing.assert_allclose(
+        structure * signs, [[0.223, 0.311], [-0.119, 0.864], [0.706, 0.168], [0.633, 0.737]], atol=6e-4
+    )
+    np.testing.assert_allclose(centroids * signs, [[-7.608, 0.215], [1.825, -0.728], [5.783, 0.513]], atol=6e-4)
+    functions = classification_functions(model)
+    np.testing.assert_allclose(functions["setosa"], [23.544, 23.588, -16.431, -17.398, -86.308], atol=6e-4)
+    scores = iris[0] @ functions[:-1] + functions.loc["(constant)"]
+    np.testing.assert_allclose(softmax(scores, axis=1), model.predict_proba(iris[0]), atol=1e-9)
+    assert list(box_m(model)[["F", "df", "df2"]]) == pytest.approx([7.045, 20, 77566.75], rel=1e-4)
+
+
+@pytest.mark.parametrize("p", [1, 3])
+def test_boxs_f_test_holds_its_level_on_few_rows(p):
+    samples, y = np.random.default_rng(p).normal(size=(1000, 18, p)), np.arange(18) % 3
+    p_values = np.array([box_m(PluginDiscriminant().fit(X, y))["p_value_f"] for X in samples])
+    assert np.mean(p_values < 0.05) == pytest.approx(0.05, abs=0.02)

@@ -127,16 +127,17 @@ def test_another_kind_of_file_is_refused_and_kept(iris, tmp_path, content):
     assert path.read_bytes() == content
 
 
-def test_a_dask_cluster_gives_the_same_numbers(iris):
-    distributed = pytest.importorskip("distributed")
+def test_a_dask_cluster_gives_the_same_numbers(iris, cluster):
+    import distributed
+
     call = SMALL | {"extra": "conjugate"}
-    settings = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": None, "threads_per_worker": 1}
-    # The scheduler always runs a status server: keep that on loopback too, on a free port.
-    settings["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    with distributed.LocalCluster(n_workers=2, **settings) as cluster, distributed.Client(cluster) as client:
-        with joblib.parallel_config(backend="dask"), distributed.get_task_stream(client) as stream:
-            remote = study(*iris, **call)
-        assert stream.data
+    with (
+        distributed.Client(cluster) as client,
+        joblib.parallel_config(backend="dask"),
+        distributed.get_task_stream(client) as stream,
+    ):
+        remote = study(*iris, **call)
+    assert stream.data
     pd.testing.assert_frame_equal(remote.to_frame(), study(*iris, **call).to_frame(), rtol=1e-10)
 
 

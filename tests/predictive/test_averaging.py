@@ -10,7 +10,7 @@ from scipy.special import logsumexp, softmax
 from sklearn.datasets import load_wine
 
 from bayesdecide import BayesianDiscriminant, ConjugateDiscriminant, CustomDiscriminant, PluginDiscriminant, Prior
-from bayesdecide.inference.lkj.engine import _problems
+from bayesdecide.inference.lkj.engine import covariance_problems
 from bayesdecide.inference.lkj.sampler import Job, sample_jobs
 from bayesdecide.predictive import averaging
 from bayesdecide.predictive.batches import ROWS_FOR_A_PATTERN
@@ -74,7 +74,7 @@ def test_the_lkj_predictive_matches_path_sampling_with_few_rows():
     doubtful = np.argsort(proba.max(axis=1))[:24:4]
     fit = model.model_.posterior
     (part,), (nodes, weights) = fit.mixture.parts, np.polynomial.legendre.leggauss(3)
-    (problem,) = _problems(part.space, fit.settings[0], fit.prior, separate=False)
+    (problem,) = covariance_problems(part.space, fit.settings[0], fit.prior, separate=False)
     offsets = (part.space.project(new[doubtful]) - part.draws.locations) / np.sqrt(1 + part.draws.mean_variance[0])
     logs = np.zeros(offsets.shape[:2])
     for cell in np.ndindex(logs.shape):

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from bayesdecide.arrays import Array
+from bayesdecide.arrays import Array, bartlett, invert_lower
 from bayesdecide.inference.averaged import AveragedPosterior
 from bayesdecide.inference.conjugate import ConjugateEngine
 from bayesdecide.inference.lkj.coordinates import CovarianceProblem
-from bayesdecide.inference.lkj.posterior import LKJPosterior, integrated_scatters
-from bayesdecide.inference.lkj.sampler import Job, Run, check_sampler_options, sample_jobs
+from bayesdecide.inference.lkj.posterior import LKJPosterior, integrated_scatters, sd_spread_of
+from bayesdecide.inference.lkj.sampler import Job, check_sampler_options, sample_jobs
 from bayesdecide.inference.planning import AveragingEngine, Plan
 from bayesdecide.inference.priors import Prior, Setting, places_by, shares_of
 from bayesdecide.messages import SamplingWarning, estimator_named, warn
@@ -27,8 +27,6 @@ MOST_FEATURES, MOST_POSTERIOR_BYTES = 120, 4 * 2**30
 # Added to the diagonal of the standardised scatter, so that the posterior is always proper. Repeated rows or a
 # column constant within a class would pile it up on that floor, so they get a higher one.
 NOISE_FLOOR, DEGENERATE_FLOOR = 1e-3, 0.1
-# The spread of the log of each standard deviation, before any ridge: a factor of 2.7 either way.
-SD_SPREAD = 0.5
 
 
 @dataclass(frozen=True)
@@ -82,6 +80,17 @@ class LKJEngine(AveragingEngine):
             return replace(self, random_state=0, progress=False)
         return ConjugateEngine(self.covariance, None, self.power_transform, self.heavy_tails)
 
+    def prior_roots(self, space: Space, setting: Setting, prior: Prior, size: int, rng: np.random.Generator) -> Array:
+        n_classes, p, is_separate = space.source.n_classes, space.n_features, self.covariance == "separate"
+        # The correlations of a Wishart draw on these degrees of freedom follow the LKJ law.
+        dof = np.full((size, n_classes if is_separate else 1), 2 * eta_of(setting, prior, space) + p - 1)
+        roots = bartlett(dof, p, rng)
+        sd = np.exp(sd_spread_of(setting, prior) * rng.standard_normal((*roots.shape[:-1], 1)))
+        roots *= sd / np.linalg.norm(roots, axis=-1, keepdims=True)
+        if is_separate or np.isinf(pooling := pooling_of(setting, prior, space)):
+            return roots
+        return np.sqrt(pooling) * roots @ invert_lower(bartlett(np.full((size, n_classes), pooling + p + 1), p, rng)).mT
+
     def describe(self, posterior: LKJPosterior, features: list[Any]) -> list[str]:
         verdict = "passed" if posterior.diagnostics.converged else "FAILED"
         return [
@@ -107,7 +116,7 @@ class LKJEngine(AveragingEngine):
         groups = places_by(settings, posterior_key)
         firsts = [settings[members[0]] for members in groups]
         jobs = [
-            Job(_problems(spaces[setting.view], setting, prior, separate), int(shares[members].sum()))
+            Job(covariance_problems(spaces[setting.view], setting, prior, separate), int(shares[members].sum()))
             for setting, members in zip(firsts, groups, strict=True)
         ]
         results, diagnostics = sample_jobs(jobs, self.chains, seed, progress)
@@ -115,7 +124,7 @@ class LKJEngine(AveragingEngine):
         for members, job, run in zip(groups, jobs, results, strict=True):
             edges = np.cumsum([0, *shares[members]]) * (run.diverging.shape[1] // job.n_draws)
             for index, start, stop in zip(members, edges[:-1], edges[1:], strict=True):
-                runs[index] = Run(run.covariances[:, start:stop], run.diverging[:, start:stop])
+                runs[index] = run.part(slice(start, stop))
         etas = [eta_of(each, prior, spaces[each.view]) for each in settings]
         poolings = [0.0 if separate else pooling_of(each, prior, spaces[each.view]) for each in settings]
         in_order = [runs[index] for index in range(len(settings))]
@@ -133,15 +142,6 @@ def eta_of(setting: Setting, prior: Prior, space: Space) -> float:
     return 1 + _ridge(setting, space) / 2 + p * p / (4 * (p + n))
 
 
-def sd_spread_of(setting: Setting, prior: Prior) -> float:
-    """A learned ridge steadies the standard deviations as that many rows would."""
-    if prior.sd_spread is not None:
-        return prior.sd_spread
-    if prior.eta is not None or prior.sd is not None:
-        return SD_SPREAD
-    return (SD_SPREAD**-2 + 2 * setting.ridge) ** -0.5
-
-
 def pooling_of(setting: Setting, prior: Prior, space: Space) -> float:
     """Under partial pooling the ridge reaches a class only through the common covariance."""
     return setting.pooling if prior.pooling is not None else setting.pooling + _ridge(setting, space) + 1
@@ -152,7 +152,7 @@ def _ridge(setting: Setting, space: Space) -> float:
     return max(setting.ridge, 0.1 * space.n_features)
 
 
-def _problems(space: Space, setting: Setting, prior: Prior, separate: bool) -> list[CovarianceProblem]:
+def covariance_problems(space: Space, setting: Setting, prior: Prior, separate: bool) -> list[CovarianceProblem]:
     scatters, counts = integrated_scatters(space, setting, prior)
     eta, p = eta_of(setting, prior, space), space.n_features
 

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from bayesdecide.arrays import Array, outer
+from bayesdecide.arrays import Array, diagonal, outer
 from bayesdecide.data.dataset import Dataset
 from bayesdecide.inference.averaged import AveragedPosterior, left_out_students
 from bayesdecide.inference.importance import UNRELIABLE_SHAPE, left_out_weights
@@ -17,14 +16,23 @@ from bayesdecide.inference.left_out import Departures
 from bayesdecide.inference.lkj.diagnostics import Diagnostics
 from bayesdecide.inference.lkj.sampler import Run
 from bayesdecide.inference.means import MeanPosterior, means_under
-from bayesdecide.inference.populations import draw_places, parameter_dataset
+from bayesdecide.inference.populations import Populations, along_chains
 from bayesdecide.inference.priors import Prior, Setting, borrowed_share, indicator_floors
 from bayesdecide.predictive.averaging import average_densities
 from bayesdecide.predictive.precisions import Precisions, pack, unpack
 from bayesdecide.preparation.space import Space
 
-if TYPE_CHECKING:
-    import xarray as xr
+# The spread of the log of each standard deviation, before any ridge: a factor of 2.7 either way.
+SD_SPREAD = 0.5
+
+
+def sd_spread_of(setting: Setting, prior: Prior) -> float:
+    """A learned ridge steadies the standard deviations as that many rows would."""
+    if prior.sd_spread is not None:
+        return prior.sd_spread
+    if prior.eta is not None or prior.sd is not None:
+        return SD_SPREAD
+    return (SD_SPREAD**-2 + 2 * setting.ridge) ** -0.5
 
 
 def integrated_scatters(space: Space, setting: Setting, prior: Prior) -> tuple[Array, Array]:
@@ -95,23 +103,33 @@ class LKJPosterior(AveragedPosterior):
         for setting, run, eta in zip(self.settings, self.runs, self.etas, strict=True):
             before, after = (_scatter_root(each.spaces[setting.view], 2 * eta) for each in (self, moved))
             stretch = after @ np.linalg.inv(before)
-            runs.append(Run(pack(stretch @ unpack(run.covariances) @ stretch.T), run.diverging))
+            runs.append(replace(run, covariances=pack(stretch @ unpack(run.covariances) @ stretch.T)))
         return replace(moved, runs=runs)
 
     def settings_table(self) -> pd.DataFrame:
         return super().settings_table().assign(ridge=self.etas, pooling=self.poolings).rename(columns={"ridge": "eta"})
 
-    def trace(self, classes: Array, features: list[Any]) -> xr.DataTree:
-        import xarray as xr
+    def chained_populations(self) -> tuple[list[Populations], int]:
+        return self._populations([part.draws.n_draws for part in self.mixture.parts]), len(self.runs[0].diverging)
 
-        chains = len(self.runs[0].diverging)
-        populations = self._populations([part.draws.n_draws for part in self.mixture.parts])
-        posterior = parameter_dataset(populations, chains, self.covariance != "shared", classes, features)
-        order = np.concatenate(draw_places([run.diverging.shape[1] for run in self.runs])).argsort()
-        diverging = np.concatenate([run.diverging for run in self.runs], axis=1)[:, order]
-        places = {"chain": posterior["chain"], "draw": posterior["draw"]}
-        statistics = xr.Dataset({"diverging": (["chain", "draw"], diverging)}, places)
-        return xr.DataTree.from_dict({"posterior": posterior, "sample_stats": statistics})
+    def sampler_statistics(self) -> dict[str, Array]:
+        """Energy is judged by its steps. So it stays in the sampler's own order, about each setting's mean."""
+        chains, found = (
+            len(self.runs[0].diverging),
+            [{"diverging": run.diverging, **run.statistics} for run in self.runs],
+        )
+        statistics = {name: along_chains([each[name].ravel() for each in found], chains) for name in found[0]}
+        if "energy" in statistics:
+            statistics["energy"] = np.hstack([each["energy"] - each["energy"].mean() for each in found])
+        return statistics
+
+    def log_prior_of_covariances(self, index: int, drawn: Populations) -> Array:
+        """That of the sampled correlations and log standard deviations: under partial pooling, the common ones."""
+        cells = self.runs[index].covariances
+        sampled = unpack(cells.reshape(-1, *cells.shape[2:]))
+        log_sd = np.log(diagonal(sampled)) / 2
+        lkj = (self.etas[index] - 1) * (np.linalg.slogdet(sampled).logabsdet - 2 * log_sd.sum(axis=-1))
+        return (lkj - ((log_sd / sd_spread_of(self.settings[index], self.prior)) ** 2).sum(axis=-1) / 2).sum(axis=1)
 
 
 def _scatter_root(space: Space, ridge: float) -> Array:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +20,8 @@ from bayesdecide.threads import single_threaded_blas
 CARE = [(50, 0.78), (200, 0.92), (400, 0.99)]
 # Chains that have not mixed run this many times as long, thinned where that would hold many draws.
 LENGTHS, MOST_DRAWS_KEPT = (1, 2, 4, 8), 1000
+# ArviZ's names for nutpie's statistics. Several covariances add up their energies and steps.
+STATISTICS = {"energy": "energy", "n_steps": "n_steps", "lp": "logp"}
 
 
 @dataclass(frozen=True)
@@ -32,10 +34,15 @@ class Job:
 
 @dataclass(frozen=True)
 class Run:
-    """Packed covariances (chain, draw, problem, cell), and where the sampler diverged (chain, draw)."""
+    """Packed covariances (chain, draw, problem, cell); where the sampler diverged, and its other `STATISTICS`."""
 
     covariances: Array
     diverging: Array
+    statistics: Mapping[str, Array]
+
+    def part(self, draws: slice) -> Run:
+        statistics = {name: values[:, draws] for name, values in self.statistics.items()}
+        return Run(self.covariances[:, draws], self.diverging[:, draws], statistics)
 
 
 def check_sampler_options(draws: Any, chains: Any) -> None:
@@ -65,6 +72,7 @@ def sample_jobs(jobs: Sequence[Job], chains: int, seed: int, progress: Progress)
 
 def _run_job(job: Job, chains: int, growth: int, thinning: int, rng: np.random.Generator, progress: Progress) -> Run:
     covariances, diverging = [], np.zeros((chains, job.n_draws * growth), dtype=bool)
+    statistics = {name: np.zeros(diverging.shape) for name in STATISTICS}
     for problem in job.problems:
         coordinates, start = Coordinates(problem), progress.done
 
@@ -73,14 +81,16 @@ def _run_job(job: Job, chains: int, growth: int, thinning: int, rng: np.random.G
 
         for tune, target in CARE:
             options = {"tune": tune * thinning, "target_accept": target, "seed": int(rng.integers(2**63))}
-            points, diverged = _nuts(problem, coordinates, chains, job.n_draws * growth * thinning, report, options)
-            if not diverged.any():
+            points, found = _nuts(problem, coordinates, chains, job.n_draws * growth * thinning, report, options)
+            if not (diverged := found["diverging"]).any():
                 break
         report(1)
         kept = points[:, ::thinning]
         covariances.append([pack(coordinates.covariances(chain)) for chain in kept])
         diverging |= diverged.reshape(chains, -1, thinning).any(axis=-1)
-    return Run(np.moveaxis(np.array(covariances), 0, 2), diverging)
+        for name, theirs in STATISTICS.items():
+            statistics[name] += found[theirs][:, ::thinning]
+    return Run(np.moveaxis(np.array(covariances), 0, 2), diverging, statistics)
 
 
 def _nuts(
@@ -90,8 +100,8 @@ def _nuts(
     draws: int,
     report: Callable[[float], None],
     options: dict[str, Any],
-) -> tuple[Array, Array]:
-    """Points (chain, draw, coordinate) and divergences (chain, draw)."""
+) -> tuple[Array, dict[str, Array]]:
+    """Points (chain, draw, coordinate), and statistics (chain, draw) by nutpie's names."""
     from bayesdecide.inference.lkj.compiled import nutpie_model
 
     model = nutpie_model(problem.is_partial, coordinates.data, coordinates.size)
@@ -100,8 +110,13 @@ def _nuts(
     import pyarrow
 
     points = [pyarrow.array(chain.column("point")).flatten().to_numpy() for chain in positions]
-    diverged = [pyarrow.array(chain.column("diverging")).to_numpy(zero_copy_only=False) for chain in statistics]
-    return np.array([chain.reshape(-1, coordinates.size)[-draws:] for chain in points]), np.array(diverged)[:, -draws:]
+    found = {
+        name: np.array(
+            [pyarrow.array(chain.column(name)).to_numpy(zero_copy_only=False)[-draws:] for chain in statistics]
+        )
+        for name in ("diverging", *STATISTICS.values())
+    }
+    return np.array([chain.reshape(-1, coordinates.size)[-draws:] for chain in points]), found
 
 
 def sample_user_model(model: Any, chains: int, draws: int, seed: int, progress: Progress) -> Any:
@@ -117,6 +132,17 @@ def sample_user_model(model: Any, chains: int, draws: int, seed: int, progress: 
         progress.done = share
 
     return run_nutpie(compiled, report, chains=chains, draws=draws, tune=1000, target_accept=0.9, seed=seed)
+
+
+def user_model_priors(model: Any, trace: Any, draws: int) -> dict[str, Any]:
+    """The groups "prior" and "log_prior" of a PyMC model that a user wrote."""
+    import pymc as pm
+
+    prior = pm.sample_prior_predictive(
+        draws, model=model, var_names=[each.name for each in (*model.free_RVs, *model.deterministics)], random_seed=0
+    )
+    log_prior = pm.stats.compute_log_prior(trace, model=model, extend_inferencedata=False, progressbar=False)
+    return {"prior": prior["prior"].to_dataset(), "log_prior": log_prior}
 
 
 def run_nutpie(model: Any, report: Callable[[float], None], **options: Any) -> Any:

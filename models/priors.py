@@ -1,0 +1,1 @@
+../bayesdecide/models/priors.py
