@@ -17,19 +17,23 @@ plugins:
             heading_level: 3
             filters: ["!^_"]
 nav:
-  - Choosing an estimator: index.md
-  - Costs and prevalences: costs.md
-  - Models and priors: models.md
-  - Real data: real-data.md
-  - Your own model: own-model.md
-  - Evaluation: evaluation.md
-  - Model checks: model-checks.md
-  - Planning a study: studies.md
-  - Plots and the report: plots-and-report.md
-  - Command line: command-line.md
-  - Tables: tables.md
-  - Model files: file-format.md
-  - Coming from other tools: coming-from.md
-  - Benchmarks: benchmarks.md
-  - Architecture: architecture.md
-  - API reference: api.md
+  - Jobs:
+      - Fit: index.md
+      - Decide: decide.md
+      - Explain: explain.md
+      - Validate and report: validate.md
+      - Compare: compare.md
+      - Plan: plan.md
+  - Reference:
+      - Command line: command-line.md
+      - Real data: real-data.md
+      - Tables: tables.md
+      - Models and priors: models.md
+      - PyMC and ArviZ: pymc-and-arviz.md
+      - Classical tables: model-checks.md
+      - Plots and reports: plots-and-reports.md
+      - Model files: file-format.md
+      - Coming from other tools: coming-from.md
+      - Benchmarks: benchmarks.md
+      - Architecture: architecture.md
+      - API reference: api.md

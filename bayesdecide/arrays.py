@@ -63,8 +63,8 @@ def diagonal(matrices: Array) -> Array:
 
 def bartlett(dof: Array, size: int, rng: np.random.Generator) -> Array:
     """For each entry of `dof`, the lower-triangular root of a draw from a standard Wishart distribution."""
-    roots = np.tril(rng.standard_normal((*dof.shape, size, size)), -1)
     steps = np.arange(size)
+    roots = rng.standard_normal((*dof.shape, size, size)) * (steps[:, None] > steps)
     roots[..., steps, steps] = np.sqrt(rng.chisquare(dof[..., None] - steps))
     return roots
 

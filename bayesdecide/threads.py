@@ -36,7 +36,7 @@ def single_threaded_blas() -> Iterator[int]:
 def in_threads[Item, Result](work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`work` on each item, in order, under the caller's NumPy error state."""
     with single_threaded_blas() as n_threads:
-        if n_threads == 1:
+        if n_threads == 1 or len(items) == 1:
             return [work(item) for item in items]
         context = copy_context()
         with ThreadPoolExecutor(n_threads) as pool:

@@ -83,7 +83,8 @@ def credible(case: Case, size: int, seed: int) -> Findings:
     model = bd.ConjugateDiscriminant(**EVEN).fit(X, y)
     yield from _credible("conjugate", model, case, new[::100])
     risks = model.error_rate_draws(draws=120, rows=256)["risk"].quantile([0.05, 0.95]).to_numpy()
-    yield "90%: risk from `error_rate_draws`", covers(*risks[:, None], np.mean(model.predict(new) != truth))
+    error = np.mean(model.predict(new) != truth) if case.distance else 0.5  # Without a signal it is known exactly.
+    yield "90%: risk from `error_rate_draws`", covers(*risks[:, None], error)
 
 
 def _credible(name: str, model: bd.ConjugateDiscriminant, case: Case, new: Array) -> Findings:

@@ -6,13 +6,18 @@ python -m benchmarks.speed [GROUP ...]
 import argparse
 import warnings
 
-from benchmarks import speed_closed_form, speed_lkj, speed_study_tables, speed_workflow
+from benchmarks import speed_closed_form, speed_lkj, speed_slow_paths, speed_study_tables, speed_workflow
 from benchmarks.timing import HEADER
 
 GROUPS = {
     "plugin": speed_closed_form.plugin,
     "conjugate": speed_closed_form.conjugate,
-    "study-tables": speed_study_tables.study_tables,
+    "forest": speed_study_tables.beside_a_forest,
+    "features": speed_study_tables.every_feature,
+    "holes": speed_slow_paths.holes,
+    "error-rates": speed_slow_paths.error_rates,
+    "fit-command": speed_slow_paths.fit_command,
+    "limits": speed_slow_paths.limits,
     "lkj-use": speed_lkj.use,
     "lkj-start": speed_lkj.start_up,
     "lkj-fit": speed_lkj.repeat_fits,

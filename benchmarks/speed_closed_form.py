@@ -59,4 +59,3 @@ def conjugate() -> Iterator[Result]:
     yield race("`predict_proba`", size, partial(model.predict_proba, X))
     yield race("`decide`", size, partial(model.decide, X))
     yield race("`loo_proba`", "300 x 10, 3 classes", partial(model.loo_proba, X[:300], y[:300]))
-    yield race("`error_rates`", "300 x 10, 3 classes", model.error_rates)

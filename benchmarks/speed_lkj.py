@@ -60,7 +60,7 @@ def start_up() -> Iterator[Result]:
     """Whole processes. The first pair fills the caches, and the last meets a new number of features."""
     for covariance in ("shared", "partial"):
         with tempfile.TemporaryDirectory() as ours, tempfile.TemporaryDirectory() as theirs:
-            for name, caches, target in [("iris", "empty", 1), ("iris", "warm", 2), ("diabetes", "warm", 2)]:
+            for name, caches, target in [("iris", "empty", 3), ("iris", "warm", 5), ("diabetes", "warm", 5)]:
                 own = process(["-c", OURS, name, covariance], 1, **_caches_in(ours))
                 peer, _ = process(["-m", "benchmarks.textbook", name, covariance], 1, **_caches_in(theirs))
                 yield Result(f"New process, {covariance}, {caches} caches", name, *own, "Textbook", peer, target)
@@ -81,7 +81,6 @@ def use() -> Iterator[Result]:
             yield replace(ours, peer="SciPy loop", peer_seconds=loop, target=10)
     X, y, size = simulated(300, 10, 3)
     yield race("`loo_proba`", size, partial(model.fit(X, y).loo_proba, X, y))
-    yield race("`error_rates`", size, model.error_rates)
 
 
 def _scipy_loop(X: Array, means: Array, covariances: Array) -> Array:

@@ -38,10 +38,10 @@ class Result:
         cells = [self.job, self.size, _duration(self.seconds), f"{self.megabytes:.0f}", self.peer, "", "", ""]
         if self.peer:
             ratio, over = self.ratio or self.peer_seconds / self.seconds, "over " * self.is_bound
-            cells[5:7] = over + _duration(self.peer_seconds), f"{over}{ratio:,.{int(ratio < 20)}f}x"
+            cells[5:7] = over + _duration(self.peer_seconds), f"{over}{_times(ratio)}"
             if self.target is not None:
                 verdict = "met" if ratio >= self.target else "not shown" if self.is_bound else "**missed**"
-                cells[7] = f"{self.target:g}x: {verdict}"
+                cells[7] = f"{_times(self.target)}: {verdict}"
         return f"| {' | '.join(cells)} |"
 
 
@@ -102,3 +102,8 @@ def simulated(n_rows: int, n_features: int, n_classes: int) -> tuple[Array, Arra
 
 def _duration(seconds: float) -> str:
     return f"{seconds:.3g} s" if seconds >= 1 else f"{seconds * 1000:.3g} ms"
+
+
+def _times(ratio: float) -> str:
+    """How many times as fast, or as long."""
+    return f"{1 / ratio:.1f}x as long" if ratio < 1 else f"{ratio:,.{int(ratio < 20)}f}x"

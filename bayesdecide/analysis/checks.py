@@ -12,6 +12,7 @@ from bayesdecide.data.categories import ColumnKind
 from bayesdecide.data.labels import Labels, class_position, plain_labels
 from bayesdecide.inference.populations import Populations
 from bayesdecide.options import check_count
+from bayesdecide.progress import shows_progress
 from bayesdecide.scoring.intervals import check_level, holm
 
 _MOST_COVARIANCE_CELLS = 3e7
@@ -22,6 +23,7 @@ _MOST_ROWS_TO_CHECK = 500
 _STATISTICS = ("skewness", "kurtosis", "outlier")
 
 
+@shows_progress("Finding the coefficients")
 def coefficients(model: Any, reference: Any = None, *, level: float = 0.9, draws: int = 2000) -> pd.DataFrame:
     """How the log odds of each class against a reference class change with each feature.
 
@@ -63,6 +65,7 @@ def slope_draws(model: Any, base: int, draws: int) -> Iterator[tuple[int, Array]
         yield k, slopes
 
 
+@shows_progress("Checking the model")
 def predictive_check(model: Any, X: Any, y: Any, *, replicates: int = 999, random_state: Any = 0) -> pd.DataFrame:
     """A posterior-predictive check of the normal assumption.
 

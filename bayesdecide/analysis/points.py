@@ -24,6 +24,7 @@ from bayesdecide.error_rates import action_intervals
 from bayesdecide.fitted.model import Model
 from bayesdecide.options import check_count
 from bayesdecide.predictive.batches import class_probabilities
+from bayesdecide.progress import shows_progress
 from bayesdecide.scoring.display import Block, Printable
 from bayesdecide.scoring.stakes import Stakes
 
@@ -37,6 +38,7 @@ POINTS_PER_DOUBLING, MOST_POINTS = 4, 30
 MISSING = "not known"
 
 
+@shows_progress("Making the card")
 def points_card(model: Any, *, most: int = 8, costs: Any = None, prevalence: Any = None) -> PointsCard:
     """A fitted estimator as a card of points for its `most` useful columns, and any covariates.
 

@@ -11,6 +11,7 @@ from bayesdecide.data.cells import Cells
 from bayesdecide.decision import best_action
 from bayesdecide.estimators import PluginDiscriminant
 from bayesdecide.evaluation import evaluate_proba
+from bayesdecide.fitted.actions import quick_probabilities, with_close_calls_in_full
 from bayesdecide.messages import quoted
 from bayesdecide.tables import Training
 
@@ -20,7 +21,8 @@ MOST_TERMS = 30
 def assess(model: Any, training: Training, loo: bool) -> tuple[pd.DataFrame, str]:
     """The confusions as a table with a row per truth and action, and as text with the boundary."""
     X, y = training.X, training.y
-    probabilities = {"apparent": model.predict_proba(X)}
+    rows = model.model_, model.used_cells(X), model.prevalence_
+    probabilities = {"apparent": with_close_calls_in_full(*rows, model.costs_.values, quick_probabilities(*rows))}
     if loo:
         try:
             probabilities["leave-one-out"] = model.loo_proba(X, y, groups=training.groups)

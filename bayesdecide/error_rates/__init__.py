@@ -1,7 +1,7 @@
 """P(action | truth) of a decision rule under a model, from arrays alone."""
 
 from bayesdecide.error_rates.gaussian import gaussian_action_rates
-from bayesdecide.error_rates.simulation import simulated_action_rates
+from bayesdecide.error_rates.simulation import simulated_rates
 from bayesdecide.error_rates.two_class import LdaErrorRates, action_intervals, lda_error_rates
 
 __all__ = [
@@ -9,5 +9,5 @@ __all__ = [
     "action_intervals",
     "gaussian_action_rates",
     "lda_error_rates",
-    "simulated_action_rates",
+    "simulated_rates",
 ]

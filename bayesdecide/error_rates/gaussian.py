@@ -8,7 +8,7 @@ from scipy.special import ndtri
 from bayesdecide.arrays import Array, log_or_minus_inf, softmax
 from bayesdecide.decision import best_action
 from bayesdecide.error_rates.quadratic_form import QuadraticForm
-from bayesdecide.error_rates.simulation import simulated_action_rates
+from bayesdecide.error_rates.simulation import simulated_rates
 from bayesdecide.error_rates.two_class import two_class_action_rates
 from bayesdecide.predictive.gaussian import Gaussians
 
@@ -49,14 +49,16 @@ def gaussian_action_rates(
 
     log_densities, dimension = (_linear_scores if rule.is_shared else _quadratic_scores)(rule, truth)
     log_prevalence = log_or_minus_inf(prevalence)
-    return simulated_action_rates(
-        lambda k, uniforms: log_densities(k, ndtri(uniforms)),
-        lambda scores: best_action(softmax(scores + log_prevalence, axis=1), cost_values)[0],
-        n_classes,
-        n_actions,
-        dimension,
-        tolerance=tolerance,
-    )
+
+    def tally(uniforms: Array) -> tuple[Array, Array]:
+        normals = ndtri(uniforms)
+        scores = np.array([log_densities(k, normals) for k in range(n_classes)])
+        actions = best_action(softmax(scores + log_prevalence, axis=2).reshape(-1, n_classes), cost_values)[0]
+        # The rule's densities say where a row came from only if they are the population's.
+        sources = softmax(scores, axis=2) if population is None else np.eye(n_classes)[:, None].repeat(len(normals), 1)
+        return np.moveaxis(sources, 2, 0), np.eye(n_actions)[actions.reshape(n_classes, -1)]
+
+    return simulated_rates(tally, n_classes, dimension, tolerance)
 
 
 def _log_density_ratio(rule: Gaussians, truth: Gaussians, k: int) -> QuadraticForm:

@@ -1,62 +1,62 @@
-"""Action rates of any rule by randomised quasi-Monte Carlo."""
+"""Action rates of any rule by randomised quasi-Monte Carlo.
+
+All classes share one sample. Each row counts in every class by the probability that it came from that class, which
+has less variance than counting it in its own.
+"""
 
 from collections.abc import Callable
 
 import numpy as np
 
 from bayesdecide.arrays import Array
+from bayesdecide.progress import Progress
+from bayesdecide.threads import in_threads
 
-_REPLICATES = 8
-_STANDARD_ERRORS = 4.0  # Student's t on 7 degrees of freedom stays within this 99.5% of the time
-_MOST_ROWS_AT_ONCE = 2**13
-_SEED = 0
+_SEQUENCES, _STANDARD_ERRORS, _SEED = 16, 3.0, 0
+# The rows of all classes that are made at once hold about this many numbers.
+_CELLS_AT_ONCE = 2**19
 _HALF_CELL = 2.0**-31  # moves Sobol's 30-bit points off 0, whose normal quantile is infinite
 
 
-def simulated_action_rates(
-    rows_from_uniforms: Callable[[int, Array], Array],
-    choose_actions: Callable[[Array], Array],
-    n_classes: int,
-    n_actions: int,
-    dimension: int,
-    *,
-    tolerance: float = 1e-3,
+def simulated_rates(
+    tally: Callable[[Array], tuple[Array, Array]], n_classes: int, dimension: int, tolerance: float
 ) -> Array:
-    """P(action | truth), [n_classes, n_actions], from eight scrambled Sobol sequences with a fixed seed.
+    """The mean (class, part) of a statistic in each class, from scrambled Sobol sequences with a fixed seed.
 
-    The points of a class are doubled until four standard errors of each of its rates are within
-    `tolerance`, or until there are (1.5 / tolerance)^2 of them: the number at which three standard
-    errors of plain Monte Carlo are within it, whatever the rate.
+    `tally` makes a row of every class from each of its uniform points [n, dimension]. It returns the weights and the
+    statistic of those rows, as [class, source class, point] and [source class, point, part].
 
-    Parameters
-    ----------
-    rows_from_uniforms : callable
-        ``rows_from_uniforms(k, u)`` turns uniforms [n, dimension], inside (0, 1), into n rows of class k.
-    choose_actions : callable
-        ``choose_actions(rows)`` gives the index of the action taken on each row.
+    The points are doubled until three standard errors of each mean are within `tolerance`, or until there are
+    (1.5 / tolerance)^2 of them, which does for any rate under plain Monte Carlo.
     """
     from scipy.stats.qmc import Sobol  # scipy.stats is slow to import
 
     if not 0 < tolerance < 1:
         raise ValueError(f"tolerance must lie between 0 and 1, not {tolerance!r}.")
-    sequences = [Sobol(dimension, rng=rng) for rng in np.random.default_rng(_SEED).spawn(_REPLICATES)]
-    counts = np.zeros((n_classes, _REPLICATES, n_actions))
-    unsettled = np.arange(n_classes)
+    sequences = [Sobol(dimension, rng=rng) for rng in np.random.default_rng(_SEED).spawn(_SEQUENCES)]
+    most_at_once = 2 ** max(5, int(np.log2(_CELLS_AT_ONCE / (n_classes * (n_classes + dimension)))))
+
+    def sums_of(some: list[Sobol], size: int) -> Array:
+        """As (sequence, class, part), with the sum of the weights as one more part."""
+        weights, statistic = tally(np.vstack([sequence.random(size) for sequence in some]) + _HALF_CELL)
+        by_sequence = zip(np.split(weights, len(some), axis=2), np.split(statistic, len(some), axis=1), strict=True)
+        progress.advance(len(some) * size)
+        return np.array([np.column_stack([np.tensordot(w, s), w.sum(axis=(1, 2))]) for w, s in by_sequence])
+
+    def more_sums(size: int) -> Array:
+        """Few points of many sequences are tallied together, and many points of one in turn."""
+        step, together = min(size, most_at_once), min(max(most_at_once // size, 1), _SEQUENCES // 2)
+        groups = [sequences[start : start + together] for start in range(0, _SEQUENCES, together)]
+        return np.vstack(in_threads(lambda some: sum(sums_of(some, step) for _ in range(size // step)), groups))
+
     # Start with enough points that an action with a rate above the tolerance is seen.
-    drawn, wanted = 0, 2 ** max(5, int(np.ceil(np.log2(8 / tolerance / _REPLICATES))))
-    while unsettled.size:
-        while drawn < wanted:
-            size = min(wanted - drawn, _MOST_ROWS_AT_ONCE // _REPLICATES)
-            uniforms = np.vstack([sequence.random(size) for sequence in sequences]) + _HALF_CELL
-            replicate = np.repeat(np.arange(_REPLICATES), size)
-            for k in unsettled:
-                cells = replicate * n_actions + choose_actions(rows_from_uniforms(int(k), uniforms))
-                counts[k] += np.bincount(cells, minlength=counts[k].size).reshape(counts[k].shape)
-            drawn += size
-        if drawn * _REPLICATES >= (1.5 / tolerance) ** 2:
-            break
-        standard_error = counts[unsettled].std(axis=1, ddof=1).max(axis=1) / drawn / np.sqrt(_REPLICATES)
-        unsettled = unsettled[_STANDARD_ERRORS * standard_error > tolerance]
-        wanted *= 2
-    totals = counts.sum(axis=1)
-    return totals / totals.sum(axis=1, keepdims=True)
+    drawn = 2 ** max(4, int(np.ceil(np.log2(8 / tolerance / _SEQUENCES))))
+    with Progress("Simulating error rates", drawn * _SEQUENCES) as progress:
+        sums = more_sums(drawn)
+        while drawn * _SEQUENCES < (1.5 / tolerance) ** 2:
+            error = _STANDARD_ERRORS * (sums[..., :-1] / sums[..., -1:]).std(axis=0, ddof=1).max() / np.sqrt(_SEQUENCES)
+            if error <= tolerance:
+                break
+            progress.total = drawn * _SEQUENCES * 2 ** np.ceil(2 * np.log2(error / tolerance))
+            sums, drawn = sums + more_sums(drawn), 2 * drawn
+    return sums[..., :-1].sum(axis=0) / sums[..., -1:].sum(axis=0)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import os
+from collections.abc import Callable
 from dataclasses import fields
 from typing import Any, ClassVar, Self
 
@@ -16,7 +18,7 @@ from sklearn.utils.validation import validate_data
 
 from bayesdecide.analysis.by_column import case_cells, explanations, in_words, net_savings
 from bayesdecide.analysis.canonical import Canonical
-from bayesdecide.arrays import Array, log_softmax
+from bayesdecide.arrays import Array, log_softmax, softmax
 from bayesdecide.data.cells import Cells
 from bayesdecide.data.labels import (
     Labels,
@@ -44,6 +46,7 @@ from bayesdecide.persistence.layout import save_model
 from bayesdecide.predictive.batches import class_probabilities
 from bayesdecide.preparation.evidence import Evidence
 from bayesdecide.preparation.intake import Intake
+from bayesdecide.progress import progress_if_large, shows_progress
 
 
 class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -88,13 +91,15 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
             The subject of each row. On the Bayesian estimators, a subject's rows count as no more than they tell.
         """
         engine = self._engine()
-        intake = self._first_chunk(engine, X, y, sample_weight, groups)
-        model = Model.fit(engine, intake.evidence, intake)
+        with progress_if_large("Fitting", self, math.prod(getattr(X, "shape", [math.inf]))):
+            intake = self._first_chunk(engine, X, y, sample_weight, groups)
+            model = Model.fit(engine, intake.evidence, intake)
         for note in model.notes:
             warn(note)
         return self._adopt(model, {})
 
     @available_if(lambda self: self.engine_type is not CustomEngine)
+    @shows_progress("Fitting")
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Add a chunk of rows to those seen so far, and fit to them all.
 
@@ -129,6 +134,7 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
                 warn(note)
         return self._adopt(model, metadata)
 
+    @shows_progress("Updating")
     def update(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Add new labelled cases to a fitted or loaded model. Columns are matched by name.
 
@@ -143,6 +149,7 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
                 warn(note)
         return self._adopt(model, self.metadata_)
 
+    @shows_progress("Saving")
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one netCDF file, which `load` reads. A failed write leaves any earlier file whole."""
         save_model(self.model_, self.costs, self.prevalence, self.metadata_, path)
@@ -243,13 +250,11 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
 
         Missing cells are integrated out, on the assumption that they are missing at random.
         """
-        predictive = self.model_.posterior.predictive
-        return class_probabilities(predictive, self._read(X, strict=True), self._prevalence(prevalence))
+        return self._probabilities(X, prevalence, softmax)
 
     def predict_log_proba(self, X: Any, prevalence: Any = None) -> Array:
         """The log of `predict_proba`, accurate far into the tails."""
-        predictive = self.model_.posterior.predictive
-        return class_probabilities(predictive, self._read(X, strict=True), self._prevalence(prevalence), log_softmax)
+        return self._probabilities(X, prevalence, log_softmax)
 
     def predict(self, X: Any) -> Array:
         """The class of least expected cost. Only `decide` considers actions that are not classes."""
@@ -262,6 +267,7 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
         check_same_order(X=X, y=y, sample_weight=sample_weight)
         return super().score(X, y, sample_weight)
 
+    @shows_progress("Deciding")
     def decide(
         self, X: Any, costs: Any = None, prevalence: Any = None, interval: float | None = 0.9, groups: Any = None
     ) -> pd.DataFrame:
@@ -292,6 +298,7 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
         stakes = self._costs(costs), self._prevalence(prevalence), counts
         return decision_table(self.model_, cells, subjects, *stakes, interval).set_axis(index)
 
+    @shows_progress("Explaining")
     def explain(self, X: Any, label: Any = None, *, prevalence: Any = None, groups: Any = None) -> pd.DataFrame:
         """Each column's Shapley share of the log odds of a class against the rest, as (row, column).
 
@@ -308,6 +315,7 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
         cells, (subjects, index) = self._read_all(X), _subjects(X, groups)
         return self._explained(cells, subjects, label, prevalence)[0].set_axis(index)
 
+    @shows_progress("Explaining")
     def explain_in_words(
         self, X: Any, label: Any = None, *, most: int = 3, prevalence: Any = None, groups: Any = None
     ) -> pd.Series:
@@ -317,6 +325,7 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
         cases, most = case_cells(cells, subjects), check_count("most", most, 1)
         return pd.Series(in_words(self.schema_, cases, shares, self.classes_[labels].tolist(), most), index, name="why")
 
+    @shows_progress("Valuing the tests")
     def next_test(
         self, X: Any, prices: Any = None, *, costs: Any = None, prevalence: Any = None, groups: Any = None
     ) -> pd.DataFrame:
@@ -335,6 +344,7 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
         stakes = self._prevalence(prevalence), self._costs(costs).values
         return net_savings(self.model_, cells, subjects, prices, *stakes).set_axis(index)
 
+    @shows_progress("Leaving out each row")
     def loo_proba(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Array:
         """Leave-one-out probabilities of the training rows, as (row, class), at the prevalence in force.
 
@@ -347,7 +357,7 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
         """
         model, cells = self.model_, self._read_all(X)
         labels, intake = self._more_rows(model.engine, X, cells, y, sample_weight, groups)
-        return left_out_probabilities(model, intake, labels, cells, self.prevalence_, getattr(self, "progress", False))
+        return left_out_probabilities(model, intake, labels, cells, self.prevalence_)
 
     def transform(self, X: Any) -> Array:
         """Canonical scores, as (row, variate)."""
@@ -363,6 +373,7 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
 
     # The population that the model describes
 
+    @shows_progress("Simulating")
     def sample(self, n_per_class: Any, random_state: Any = None) -> tuple[Any, Array]:
         """Draw new rows and their labels from the predictive.
 
@@ -374,6 +385,7 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
         sizes = np.broadcast_to(n_per_class, len(self.classes_))
         return new_rows(self.model_, sizes, np.random.default_rng(random_state)), self.classes_.repeat(sizes)
 
+    @shows_progress("Drawing parameters")
     def parameter_draws(self, n: int = 1000) -> tuple[Array, Array]:
         """About `n` draws of the means (draw, class, feature) and covariances (draw, class, feature, feature).
 
@@ -383,18 +395,25 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
         full = [np.broadcast_to(c, (*m.shape, m.shape[-1])) for m, c in zip(means, covariances, strict=True)]
         return np.concatenate(means), np.concatenate(full)
 
-    def error_rates(self, costs: Any = None, prevalence: Any = None, tolerance: float = 1e-3) -> pd.DataFrame:
-        """The model's own P(action given truth), to within `tolerance`, with the truth in rows.
+    @shows_progress("Finding the error rates")
+    def error_rates(self, costs: Any = None, prevalence: Any = None, tolerance: float | None = None) -> pd.DataFrame:
+        """The model's own P(action given truth), with the truth in rows.
 
+        Each is accurate to `tolerance`: by default 0.003, or 0.001 on the plug-in path.
         These are the rates if new rows follow the model. Cross-validation does not assume that.
         """
         matrix = self._costs(costs)
         return matrix.label(action_rates(self.model_, matrix, self._prevalence(prevalence), tolerance))
 
-    def expected_cost(self, costs: Any = None, prevalence: Any = None) -> float:
+    def expected_cost(self, costs: Any = None, prevalence: Any = None, tolerance: float | None = None) -> float:
         """The cost per case that follows from `error_rates` at the prevalence in force."""
-        rates = self.error_rates(costs, prevalence).to_numpy()
+        rates = self.error_rates(costs, prevalence, tolerance).to_numpy()
         return float(self._prevalence(prevalence) @ (rates * self._costs(costs).values).sum(axis=1))
+
+    def _probabilities(self, X: Any, prevalence: Any, normalise: Callable[[Array, int], Array]) -> Array:
+        predictive, cells = self.model_.posterior.predictive, self._read(X, strict=True)
+        with progress_if_large("Predicting", self, 0):  # Many rows are counted further in.
+            return class_probabilities(predictive, cells, self._prevalence(prevalence), normalise)
 
     def _explained(
         self, cells: Cells, subjects: Array | None, label: Any, prevalence: Any

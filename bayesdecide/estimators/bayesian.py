@@ -15,6 +15,7 @@ from bayesdecide.options import check_count, fixed_seed
 from bayesdecide.preparation.completion import completed_rows
 from bayesdecide.preparation.pipeline import Preparation
 from bayesdecide.preparation.transform import transformed_rows
+from bayesdecide.progress import shows_progress
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -86,6 +87,7 @@ class BayesianDiscriminant(UncertainDiscriminant):
         """The prior strengths in use, a row each, with their weights."""
         return self.model_.posterior.settings_table()
 
+    @shows_progress("Drawing from the prior")
     def sample_prior_predictive(self, X: Any = None, y: Any = None, draws: int = 1000) -> "xr.DataTree":
         """Draws from the prior, as an ArviZ DataTree. No sampler runs.
 

@@ -8,10 +8,12 @@ from bayesdecide.estimators.conjugate import ConjugateDiscriminant
 from bayesdecide.estimators.custom import CustomDiscriminant
 from bayesdecide.estimators.plugin import PluginDiscriminant
 from bayesdecide.persistence.layout import load_model
+from bayesdecide.progress import shows_progress
 
 _ESTIMATORS = (PluginDiscriminant, ConjugateDiscriminant, BayesianDiscriminant, CustomDiscriminant)
 
 
+@shows_progress("Loading")
 def load(path: str | os.PathLike[str]) -> Discriminant:
     """Read a model that `save` wrote. It decides exactly as the saved one did, and loading runs no code."""
     model, stakes, metadata = load_model(path)

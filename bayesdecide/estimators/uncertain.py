@@ -9,6 +9,7 @@ from bayesdecide.data.dataset import Dataset
 from bayesdecide.data.labels import Labels
 from bayesdecide.estimators.base import Discriminant
 from bayesdecide.fitted.simulation import action_rate_draws
+from bayesdecide.progress import progress_if_large, shows_progress
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -24,8 +25,10 @@ class UncertainDiscriminant(Discriminant):
         They are each class's mean, standard deviations and correlations. ``setting`` is the row of `settings_`
         from which each draw comes.
         """
-        return self.model_.trace()
+        with progress_if_large("Drawing parameters", self, len(self.features_) ** 3):
+            return self.model_.trace()
 
+    @shows_progress("Building the inference data")
     def inference_data(self, X: Any, y: Any, groups: Any = None) -> "xr.DataTree":
         """`posterior_` with the groups that ArviZ's checks need, for the rows that the model was fitted to.
 
@@ -42,6 +45,7 @@ class UncertainDiscriminant(Discriminant):
         """The groups that only a user's own PyMC model can supply."""
         return {}
 
+    @shows_progress("Finding the error rates")
     def error_rate_draws(
         self, costs: Any = None, prevalence: Any = None, draws: int = 240, rows: int = 1024
     ) -> pd.DataFrame:

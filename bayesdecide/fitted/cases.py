@@ -19,6 +19,7 @@ def alike_cases(model: Model, cells: Cells, subjects: Array | None) -> Iterator[
         return
     means, known = cells.means_of(subjects, np.ones(len(cells)))
     sizes = np.maximum(known.sum(axis=1) // np.maximum(np.count_nonzero(known, axis=1), 1), 1).astype(int)
+    sizes = np.minimum(sizes, model.posterior.most_rows_credited)
     for cases in equal_groups(sizes):
         yield cases, means.take(cases), model.posterior.for_subjects(int(sizes[cases[0]]))
 

@@ -19,7 +19,7 @@ from bayesdecide.predictive.mixture import N_REPLICATES
 END_NOISE, REPLICATES = 0.01, (N_REPLICATES, 720, 2160, 6480)
 # Evenly spread replicates have about this share of the variance of independent ones.
 EVENNESS = 0.3
-REPLICATE_CELLS = 2**21
+REPLICATE_CELLS = 2**18
 
 
 def decision_table(
@@ -39,13 +39,12 @@ def decision_table(
     typicality, agreement, mc_error = np.empty((3, proba.shape[1]))
 
     def assess(cases: Array, alike: Cells, batch: Array | slice, predictive: AnyPredictive) -> None:
-        rows, some = batch if subjects is None else cases[batch], alike.take(batch)
-        found = predictive.assess(some, log_prevalence, counts, replicated=interval is not None)
+        rows = batch if subjects is None else cases[batch]
+        found = predictive.assess(alike.take(batch), log_prevalence, counts)
         proba[:, rows], typicality[rows] = found.proba, found.typicality
         mc_error[rows] = found.mc_error
         if found.replicates is not None and interval is not None:
-            more = partial(predictive.replicates, log_prevalence=log_prevalence, counts=counts)
-            spread = _steady_spread(some, found.proba, found.replicates, more, matrix.values, interval)
+            spread = _steady_spread(found.proba, found.replicates, matrix.values, interval)
             low[:, rows], high[:, rows], agreement[rows] = spread
 
     with np.errstate(all="ignore"):
@@ -67,16 +66,17 @@ def decision_table(
 
 
 def _steady_spread(
-    cells: Cells, proba: Array, first: Array, more: Callable[..., Array], cost_values: Array, mass: float
+    proba: Array, replicate: Callable[[Array | slice, int], Array], cost_values: Array, mass: float
 ) -> tuple[Array, Array, Array]:
-    """Intervals and agreement. A row whose ends are noisy under the `first` replicates gets as many as it needs."""
+    """Intervals and agreement. A row whose ends are noisy under the first replicates gets as many as it needs."""
+    first = replicate(slice(None), REPLICATES[0])
     agreement = _agreement(proba, first, cost_values)
     low, high, needed = _central_interval(proba, first, mass)
     for fewer, size in pairwise(REPLICATES):
         rows = np.flatnonzero((needed > fewer) & ((needed <= size) | (size == REPLICATES[-1])))
         for block in blocks(len(rows), len(proba) * size, REPLICATE_CELLS):
             at = rows[block]
-            replicates = more(cells.take(at), size=size)
+            replicates = replicate(at, size)
             agreement[at] = _agreement(proba[:, at], replicates, cost_values)
             low[:, at], high[:, at], needed[at] = _central_interval(proba[:, at], replicates, mass)
     return low, high, agreement

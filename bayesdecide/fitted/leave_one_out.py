@@ -24,9 +24,7 @@ MOST_REFITS, FOLDS = 50, 20
 MANY_SUBJECTS, FOLDS_OF_MANY = 2000, 5
 
 
-def left_out_probabilities(
-    model: Model, intake: Intake, labels: Labels, cells: Cells, prevalence: Array, shown: bool
-) -> Array:
+def left_out_probabilities(model: Model, intake: Intake, labels: Labels, cells: Cells, prevalence: Array) -> Array:
     """As (row, class), for all of `cells`: the encoded table from which `labels` and `intake` were read.
 
     Rows are downdated where that equals a refit. Otherwise everything is learned again without them.
@@ -49,7 +47,7 @@ def left_out_probabilities(
     else:
         folds = _folds(rows, subjects, each_alone=is_exact and model.is_point_estimate)
     refits = _Refits(model, engine, labels, cells, intake.subjects, log_prevalence)
-    with Progress("Refitting without the rows left out", len(folds), shown and bool(folds)) as progress:
+    with Progress("Refitting without the rows left out", len(folds)) as progress:
         for fold in folds:
             scores[:, labels.rows[fold]] = refits.scores_without(fold)
             progress.advance()

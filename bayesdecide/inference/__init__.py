@@ -21,6 +21,10 @@ class Posterior(Protocol):
     def left_out(self, rows: Dataset, observed: Array | None, log_prevalence: Array) -> tuple[Array, Array]:
         """Scores (class, row) of training rows each left out in turn, and a mask of those that need a refit."""
 
+    @property
+    def most_rows_credited(self) -> int:
+        """More rows of one subject tell no more than this many."""
+
     def for_subjects(self, n_rows: int) -> Posterior:
         """For cases that are each the mean of this many rows. Without replicates to go by, they count as one."""
 

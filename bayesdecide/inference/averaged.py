@@ -25,6 +25,7 @@ from bayesdecide.predictive.student import combined_dof
 from bayesdecide.preparation.evidence import View
 from bayesdecide.preparation.space import Space
 from bayesdecide.preparation.transform import PowerTransform
+from bayesdecide.preparation.units import usual_rows
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -129,6 +130,10 @@ class AveragedPosterior(ABC):
 
     def settings_table(self) -> pd.DataFrame:
         return pd.DataFrame(map(asdict, self.settings))
+
+    @property
+    def most_rows_credited(self) -> int:
+        return max((usual_rows(*space.replicates) for space in self.spaces.values() if space.replicates), default=1)
 
     def for_subjects(self, n_rows: int) -> Self:
         if n_rows == 1 or not any(space.replicates for space in self.spaces.values()):

@@ -14,7 +14,7 @@ import numpy as np
 
 from bayesdecide.arrays import Array, bartlett, invert_lower
 from bayesdecide.data.dataset import Dataset
-from bayesdecide.data.moments import compact, triangular
+from bayesdecide.data.moments import triangular
 from bayesdecide.inference.averaged import AveragedPosterior, left_out_students
 from bayesdecide.inference.estimability import scatter_roots
 from bayesdecide.inference.learning import PRIOR_DOF, WEIGHT_PARTS
@@ -123,17 +123,13 @@ class ConjugatePosterior(AveragedPosterior):
         moments, size = space.moments, space.moments.n_features
         borrowed = borrowed_share(setting.pooling, moments)
         dof = class_dofs(moments, borrowed) + setting.ridge + self.prior_dof
-        common = np.sqrt(borrowed) * compact(np.concatenate(moments.factors))
+        common = np.sqrt(borrowed) * space.within_factor
         own = [np.empty((0, size))] if borrowed == 1 else [np.sqrt(1 - borrowed) * factor for factor in moments.factors]
         # The reference prior has no ridge to speak of, and no floor.
         floors = indicator_floors(space, borrowed if setting.mean_weight else 1)
         diagonals = np.sqrt(setting.ridge + floors[: len(own)])
-        roots = np.array(
-            [
-                triangular(np.vstack([factor, common, np.diag(each)]))
-                for factor, each in zip(own, diagonals, strict=True)
-            ]
-        )
+        pairs = zip(own, diagonals, strict=True)
+        roots = np.array([triangular(np.concatenate([factor, common, np.diag(each)])) for factor, each in pairs])
         precisions = Precisions.from_roots(roots / np.sqrt(dof[: len(roots), None, None]))
         if space.is_wide:  # Only the ridge reaches outside the span of the rows.
             outside = (space.n_features - size) * np.log(dof[: len(roots), None] / setting.ridge)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -225,6 +226,10 @@ class CustomPosterior:
         tail_dof = self.tail_dof[chosen] if len(self.tail_dof) > 1 else self.tail_dof
         noise = None if self.noise is None else self.noise[chosen]
         return CustomPosterior(self.means[chosen], self.covariances[chosen], tail_dof, self.averaging, noise=noise)
+
+    @property
+    def most_rows_credited(self) -> int:
+        return 1 if self.noise is None else sys.maxsize
 
     def for_subjects(self, n_rows: int) -> CustomPosterior:
         if self.noise is None or n_rows == 1:

@@ -75,6 +75,10 @@ class PluginPosterior:
     def predictive(self, observed: Array | None = None) -> Gaussians:
         return self.gaussians if observed is None else self.gaussians.marginal(observed)
 
+    @property
+    def most_rows_credited(self) -> int:
+        return 1
+
     def for_subjects(self, n_rows: int) -> PluginPosterior:
         return self
 

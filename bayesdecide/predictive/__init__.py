@@ -6,6 +6,7 @@ reduces fastest over a leading axis.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
@@ -25,14 +26,14 @@ class Assessment:
     proba : (class, row)
     typicality : (row,)
     mc_error : (row,) or 0
-    replicates : (class, row, replicate), or None for point estimates or if none were asked for
-        Equally weighted posterior draws of the class probabilities.
+    replicates : function, or None for point estimates
+        Of some of the rows and a size: about that many posterior draws of their probabilities, (class, row, draw).
     """
 
     proba: Array
     typicality: Array
     mc_error: Array | float = 0.0
-    replicates: Array | None = None
+    replicates: Callable[[Array | slice, int], Array] | None = None
 
 
 class Predictive(Protocol):
@@ -63,11 +64,8 @@ class Predictive(Protocol):
     def scores(self, cells: Cells, log_prevalence: Array) -> Array:
         """Log class probabilities up to a constant per row, as (class, row)."""
 
-    def assess(self, cells: Cells, log_prevalence: Array, counts: Array | None, replicated: bool) -> Assessment:
+    def assess(self, cells: Cells, log_prevalence: Array, counts: Array | None) -> Assessment:
         """Probabilities with their uncertainty. With `counts` the prevalence is uncertain too."""
-
-    def replicates(self, cells: Cells, log_prevalence: Array, counts: Array | None, size: int) -> Array:
-        """About `size` replicates, where those of `assess` are too few."""
 
     def laws(self) -> list[Law]:
         """Each setting with one Student-t per class: exact in closed form, and close where there are draws."""

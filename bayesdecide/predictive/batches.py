@@ -9,7 +9,7 @@ import numpy as np
 from bayesdecide.arrays import Array, blocks, equal_groups, softmax
 from bayesdecide.data.cells import Cells, pattern_numbers
 from bayesdecide.predictive import Assessment, Predictive
-from bayesdecide.predictive.mixture import N_REPLICATES
+from bayesdecide.progress import Progress
 from bayesdecide.threads import in_threads
 
 WORK_FOR_THREADS = 2 * 10**7
@@ -28,16 +28,14 @@ class NothingObserved:
     def scores(self, cells: Cells, log_prevalence: Array) -> Array:
         return np.repeat(log_prevalence[:, None], len(cells), axis=1)
 
-    def assess(self, cells: Cells, log_prevalence: Array, counts: Array | None, replicated: bool) -> Assessment:
+    def assess(self, cells: Cells, log_prevalence: Array, counts: Array | None) -> Assessment:
         proba = softmax(self.scores(cells, log_prevalence), axis=0)
-        replicates = self.replicates(cells, log_prevalence, counts, N_REPLICATES)
-        return Assessment(proba, np.ones(len(cells)), np.zeros(len(cells)), replicates)
 
-    def replicates(self, cells: Cells, log_prevalence: Array, counts: Array | None, size: int) -> Array:
-        draws = (
-            np.exp(log_prevalence)[:, None] if counts is None else np.random.default_rng(0).dirichlet(counts, size).T
-        )
-        return np.repeat(draws[:, None], len(cells), axis=1)
+        def replicates(rows: Array | slice, size: int) -> Array:
+            draws = proba[:, :1] if counts is None else np.random.default_rng(0).dirichlet(counts, size).T
+            return np.repeat(draws[:, None], proba[0, rows].size, axis=1)
+
+        return Assessment(proba, np.ones(len(cells)), np.zeros(len(cells)), replicates)
 
 
 type AnyPredictive = Predictive | NothingObserved
@@ -50,19 +48,21 @@ def for_each_batch(
 ) -> None:
     """Call `work` with positions of rows and the predictive of the cells that they have."""
     whole = predictive_of(None)
-    if cells.is_complete:
-        _run(work, [(block, whole) for block in blocks(len(cells), 1, whole.block_rows)], len(cells))
+    if cells.is_complete and 0 < len(cells) <= whole.block_rows:
+        work(slice(None), whole)
         return
-    holes = np.isnan(cells.stated)
-    n_holes, (pattern, sizes) = np.count_nonzero(holes, axis=1), pattern_numbers(holes)
-    by_pattern = (n_holes == holes.shape[1]) | (sizes[pattern] >= ROWS_FOR_A_PATTERN) | (not whole.takes_holes)
-    for rows in _grouped(pattern, by_pattern):
-        marginal = _marginal(predictive_of, ~holes[rows[0]])
-        _run(work, [(rows[block], marginal) for block in blocks(len(rows), 1, marginal.block_rows)], len(rows))
-    batches = [
-        rows[block] for rows in _grouped(n_holes, ~by_pattern) for block in blocks(len(rows), 1, whole.block_rows)
-    ]
-    _run(work, [(rows, whole) for rows in batches], sum(map(len, batches)))
+    with Progress("Scoring the cases", len(cells)) as progress:
+        if cells.is_complete:
+            _run(work, list(blocks(len(cells), 1, whole.block_rows)), whole, progress)
+            return
+        holes = np.isnan(cells.stated)
+        n_holes, (pattern, sizes) = np.count_nonzero(holes, axis=1), pattern_numbers(holes)
+        by_pattern = (n_holes == holes.shape[1]) | (sizes[pattern] >= ROWS_FOR_A_PATTERN) | (not whole.takes_holes)
+        for rows in _grouped(pattern, by_pattern):
+            marginal = _marginal(predictive_of, ~holes[rows[0]])
+            _run(work, [rows[block] for block in blocks(len(rows), 1, marginal.block_rows)], marginal, progress)
+        alike = _grouped(n_holes, ~by_pattern)
+        _run(work, [rows[block] for rows in alike for block in blocks(len(rows), 1, whole.block_rows)], whole, progress)
 
 
 def class_probabilities(
@@ -112,9 +112,18 @@ def _grouped(keys: Array, among: Array) -> list[Array]:
     return [rows[places] for places in equal_groups(keys[rows])] if len(rows) else []
 
 
-def _run(work: Callable[..., None], batches: Sequence[tuple[Array | slice, AnyPredictive]], n_rows: int) -> None:
-    if len(batches) > 1 and n_rows * batches[0][1].work_per_row > WORK_FOR_THREADS:
-        in_threads(lambda batch: work(*batch), batches)
+def _run(
+    work: Callable[..., None], batches: Sequence[Array | slice], predictive: AnyPredictive, progress: Progress
+) -> None:
+    def size(batch: Array | slice) -> int:
+        return batch.stop - batch.start if isinstance(batch, slice) else len(batch)
+
+    def run(batch: Array | slice) -> None:
+        work(batch, predictive)
+        progress.advance(size(batch))
+
+    if len(batches) > 1 and sum(map(size, batches)) * predictive.work_per_row > WORK_FOR_THREADS:
+        in_threads(run, batches)
     else:
         for batch in batches:
-            work(*batch)
+            run(batch)

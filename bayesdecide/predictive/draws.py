@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtri, ndtr, ndtri
 
-from bayesdecide.arrays import Array, bartlett, blocks, invert_lower
+from bayesdecide.arrays import Array, bartlett, blocks, invert_lower, softmax
 from bayesdecide.predictive.limits import Students
 from bayesdecide.predictive.precisions import Points, Precisions, unpack, unpack_first
 from bayesdecide.predictive.row_holes import solved
@@ -178,7 +178,7 @@ class Draws:
 
     def rows_from_uniforms(self, k: int, uniforms: Array) -> Array:
         """Coordinates from the predictive of class `k`. The last uniform picks the draw."""
-        chosen = np.minimum((uniforms[:, -1] * self.n_draws).astype(int), self.n_draws - 1)
+        chosen = self._chosen(uniforms)
         dof = self.predictive_dof[k, chosen % self.predictive_dof.shape[1], 0]
         stretch = (1 + self.mean_variance[k]) * scale_factors(dof, uniforms[:, -2])
         rows, roots = (
@@ -190,6 +190,28 @@ class Draws:
         for block in blocks(len(rows), roots[0].size):
             rows[block] = np.einsum("rij,rj->ri", roots[chosen[block]], rows[block])
         return self.locations[k, chosen % self.locations.shape[1]] + rows
+
+    def origins(self, coordinates: Array, uniforms: Array) -> Array:
+        """The probability (class, row) that each class made these rows from these uniforms, at equal shares."""
+        points = Points(coordinates)
+        if self.n_draws == 1:
+            distances, _, log_peaks, p = self.measure(points, 1)
+            return softmax(log_peaks - self.deviances(distances, p) / 2, axis=0)[:, 0]
+        chosen, p = self._chosen(uniforms), self.n_features
+        distances = np.empty((len(self.locations), len(chosen)))
+        for block in blocks(len(chosen), self.precisions.cells[:, 0].size):
+            distances[:, block] = np.einsum(
+                "krc,cr->kr", self.linear_terms[:, chosen[block]], points.with_ones[:, block]
+            )
+            distances[:, block] += np.einsum(
+                "grc,cr->gr", self.precisions.cells[:, chosen[block]], points.products[:, block]
+            )
+        dof = self.predictive_dof[:, chosen % self.predictive_dof.shape[1], 0]
+        deviances = deviance(np.abs(distances), dof, p, 1 / (1 + self.mean_variance[:, None]))
+        return softmax(self.log_peaks(self.precisions.log_dets[..., None], p)[:, chosen, 0] - deviances / 2, axis=0)
+
+    def _chosen(self, uniforms: Array) -> Array:
+        return np.minimum((uniforms[:, -1] * self.n_draws).astype(int), self.n_draws - 1)
 
     @cached_property
     def _scale_roots(self) -> Array:

@@ -125,7 +125,7 @@ class Gaussians:
         scores += (constants + log_prevalence)[:, None]
         return self._corrected(scores, cells, values)
 
-    def assess(self, cells: Cells, log_prevalence: Array, counts: Array | None, replicated: bool) -> Assessment:
+    def assess(self, cells: Cells, log_prevalence: Array, counts: Array | None) -> Assessment:
         values = self.likely_values(cells)
         distances, log_dets, p = self._measure(values)
         if self.is_shared and p == self.means.shape[1]:  # The linear form keeps its digits far from the classes.
@@ -133,9 +133,6 @@ class Gaussians:
         else:
             scores = self._scores(cells, values, distances, log_dets, log_prevalence)
         return Assessment(softmax(scores, axis=0), chdtrc(p, distances.min(axis=0)))
-
-    def replicates(self, cells: Cells, log_prevalence: Array, counts: Array | None, size: int) -> Array:
-        return softmax(self.scores(cells, log_prevalence), axis=0)[..., None]
 
     def _measure(self, values: Array) -> tuple[Array, Array, int]:
         """Squared distances and log determinants as (class or 1, row or 1), and the number of cells in each row."""

@@ -10,14 +10,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import fdtrc
 
-from bayesdecide.arrays import Array, blocks, log_sum_exp, softmax
+from bayesdecide.arrays import Array, blocks, equal_groups, log_sum_exp, softmax
 from bayesdecide.data.cells import Cells
 from bayesdecide.predictive import Assessment
 from bayesdecide.predictive.averaging import Averaging, Estimate, average_densities
-from bayesdecide.predictive.draws import Draws, Measures
+from bayesdecide.predictive.draws import Draws
 from bayesdecide.predictive.limits import corrections, likely_values
 from bayesdecide.predictive.precisions import Points, own_holes, unpack
-from bayesdecide.predictive.replicates import Replicator
+from bayesdecide.predictive.replicates import Replicator, Seen, family
 from bayesdecide.predictive.stepwise import Law
 from bayesdecide.preparation.space import Space
 from bayesdecide.truncation import tail_moments
@@ -54,7 +54,7 @@ class _Completed(NamedTuple):
     values: Array
     corrections: list[Array | None]
 
-    def take(self, rows: Array) -> _Completed:
+    def take(self, rows: Array | slice) -> _Completed:
         return _Completed(self.values[rows], [None if added is None else added[:, rows] for added in self.corrections])
 
 
@@ -122,31 +122,28 @@ class Mixture:
 
     def scores(self, cells: Cells, log_prevalence: Array) -> Array:
         rows = self._completed(cells)
-        return self._refine(rows, log_prevalence, self._first_estimates(rows, log_prevalence))[0]
+        return self._refine(
+            rows, log_prevalence, self._estimates(rows, log_prevalence, self.averaging.pass_divisors[0])
+        )[0]
 
-    def assess(self, cells: Cells, log_prevalence: Array, counts: Array | None, replicated: bool) -> Assessment:
-        rows = self._completed(cells)
-        if replicated:
-            first, replicates = self._replicated(rows, log_prevalence, counts, N_REPLICATES)
-        else:
-            first, replicates = self._first_estimates(rows, log_prevalence), None
-        log_proba, error = self._refine(rows, log_prevalence, first)
-        return Assessment(softmax(log_proba, axis=0), self._typicality(rows.values), error, replicates)
+    def assess(self, cells: Cells, log_prevalence: Array, counts: Array | None) -> Assessment:
+        completed, first_divisor = self._completed(cells), self.averaging.pass_divisors[0]
+        first = list(self._seen(completed, log_prevalence, first_divisor))
 
-    def replicates(self, cells: Cells, log_prevalence: Array, counts: Array | None, size: int) -> Array:
-        return self._replicated(self._completed(cells), log_prevalence, counts, size)[1]
+        def replicates(rows: Array | slice, size: int) -> Array:
+            seen, divisor = first, max(first_divisor * N_REPLICATES // size, 1)
+            if self.is_sampled and divisor < first_divisor:  # More replicates rest on more of the draws.
+                seen, rows = list(self._seen(completed.take(rows), log_prevalence, divisor)), slice(None)
+            found = [
+                self._replicator(places, size, seen[0].measures.p)(
+                    [seen[i] for i in places], rows, log_prevalence, counts
+                )
+                for places in self._families
+            ]
+            return np.concatenate(found, axis=-1, dtype=np.float32)
 
-    def _replicated(
-        self, rows: _Completed, log_prevalence: Array, counts: Array | None, size: int
-    ) -> tuple[list[Estimate], Array]:
-        """Each setting's estimate, and the replicates of all. More of them rest on more of the draws."""
-        estimates, replicates = [], []
-        passes = self._estimates(rows, log_prevalence, max(self.averaging.pass_divisors[0] * N_REPLICATES // size, 1))
-        for i, (added, (points, measures, estimate)) in enumerate(zip(rows.corrections, passes, strict=True)):
-            replicate, proba = self._replicator(i, size, measures.p), np.exp(estimate.log_proba)
-            estimates.append(estimate)
-            replicates.append(replicate(points, measures, proba, log_prevalence, counts, added))
-        return estimates, np.concatenate(replicates, axis=-1, dtype=np.float32)
+        log_proba, error = self._refine(completed, log_prevalence, [each.estimate for each in first])
+        return Assessment(softmax(log_proba, axis=0), self._typicality(first), error, replicates)
 
     def combine(self, estimates: Sequence[Estimate]) -> tuple[Array, Array, Array]:
         """Log probabilities (class, row) over all settings, and each row's largest Monte Carlo noise and bias."""
@@ -163,13 +160,29 @@ class Mixture:
 
     def rows_from_uniforms(self, k: int, uniforms: Array) -> Array:
         rows = np.empty((len(uniforms), uniforms.shape[1] - 2))
+        for part, at, own in self._dealt(uniforms):
+            rows[at] = part.space.restore(part.draws.rows_from_uniforms(k, own))
+        return rows
+
+    def rows_with_origins(self, uniforms: Array) -> tuple[Array, Array]:
+        """A row of every class from each point, as (class, point, feature), and their `Draws.origins`."""
+        n_classes, _, p = self.parts[0].draws.locations.shape
+        rows, origins = np.empty((n_classes, len(uniforms), p)), np.empty((n_classes, n_classes, len(uniforms)))
+        for part, at, own in self._dealt(uniforms):
+            coordinates = np.vstack([part.draws.rows_from_uniforms(k, own) for k in range(n_classes)])
+            rows[:, at] = part.space.restore(coordinates).reshape(n_classes, -1, p)
+            found = part.draws.origins(coordinates, np.tile(own[:, -1:], (n_classes, 1)))
+            origins[..., at] = found.reshape(n_classes, n_classes, -1)
+        return rows, origins
+
+    def _dealt(self, uniforms: Array) -> Iterator[tuple[Part, Array, Array]]:
+        """The last uniform picks the setting. Yields each with its points, whose last uniform is renewed."""
         edges = np.append(0, self.weights.cumsum())
         chosen = edges[1:-1].searchsorted(uniforms[:, -1])
-        for i, part in enumerate(self.parts):
-            own = uniforms[chosen == i]
-            own[:, -1] = (own[:, -1] - edges[i]) / part.weight
-            rows[chosen == i] = part.space.restore(part.draws.rows_from_uniforms(k, own))
-        return rows
+        for i in np.unique(chosen):
+            own = uniforms[at := np.flatnonzero(chosen == i)]
+            own[:, -1] = (own[:, -1] - edges[i]) / self.weights[i]
+            yield self.parts[i], at, own
 
     @cached_property
     def matched(self) -> Mixture:
@@ -180,11 +193,16 @@ class Mixture:
     def weights(self) -> Array:
         return np.array([part.weight for part in self.parts])
 
-    def _replicator(self, index: int, size: int, p: int) -> Replicator:
-        """One setting's share of `size` replicates, for rows of `p` cells."""
-        if (key := (index, size, p)) not in self._replicators:
-            part, rng = self.parts[index], np.random.default_rng([self.seed, index, size])
-            self._replicators[key] = Replicator(part.draws, max(round(size * part.weight), 1), p, rng)
+    @cached_property
+    def _families(self) -> list[Array]:
+        return equal_groups(np.array([family(part.draws) for part in self.parts]))
+
+    def _replicator(self, places: Array, size: int, p: int) -> Replicator:
+        """These settings' shares of `size` replicates, for rows of `p` cells."""
+        if (key := (int(places[0]), size, p)) not in self._replicators:
+            draws, rng = [self.parts[i].draws for i in places], np.random.default_rng([self.seed, *key[:2]])
+            sizes = np.maximum(np.round(size * self.weights[places]), 1).astype(int)
+            self._replicators[key] = Replicator(draws, sizes, p, rng)
         return self._replicators[key]
 
     @cached_property
@@ -197,28 +215,30 @@ class Mixture:
         return columns, space.standardise_observed(cells.stated, self.observed), cells.all_sides()[:, columns]
 
     def _completed(self, cells: Cells) -> _Completed:
-        values, added = self.likely_values(cells), list[Array | None]()
-        for part in self.parts:
-            if cells.sides is None or part.space.is_wide:
-                added.append(None)
-                continue
-            columns, stated, sides = self._standardised(part.space, cells)
-            added.append(corrections(part.draws.students, stated, sides, part.space.standardise(values[:, columns])))
-        return _Completed(values, added)
+        if cells.sides is None:
+            return _Completed(cells.values, [None] * len(self.parts))
+        values, views = self.likely_values(cells), {}
+        for space in {part.space for part in self.parts if not part.space.is_wide}:
+            columns, stated, sides = self._standardised(space, cells)
+            views[space] = stated, sides, space.standardise(values[:, columns])
+        added = [
+            corrections(part.draws.students, *views[part.space]) if part.space in views else np.zeros((1, len(values)))
+            for part in self.parts
+        ]
+        return _Completed(values, list(np.broadcast_arrays(*added)))
 
-    def _estimates(
-        self, rows: _Completed, log_prevalence: Array, divisor: int
-    ) -> Iterator[tuple[Points, Measures, Estimate]]:
+    def _seen(self, rows: _Completed, log_prevalence: Array, divisor: int) -> Iterator[Seen]:
         points = self.project(rows.values)
         for part, added in zip(self.parts, rows.corrections, strict=True):
             draws, own = part.draws, points[part.space]
             measures = draws.measure(own, self.averaging.draws_in_pass(draws.n_draws, divisor))
             deviances = draws.deviances(measures.distances, measures.p)
             levels = log_prevalence[:, None] if added is None else log_prevalence[:, None] + added
-            yield own, measures, average_densities(deviances, measures.log_peaks, levels, self.averaging)
+            estimate = average_densities(deviances, measures.log_peaks, levels, self.averaging)
+            yield Seen(draws, own, measures, estimate, added)
 
-    def _first_estimates(self, rows: _Completed, log_prevalence: Array) -> list[Estimate]:
-        return [estimate for *_, estimate in self._estimates(rows, log_prevalence, self.averaging.pass_divisors[0])]
+    def _estimates(self, rows: _Completed, log_prevalence: Array, divisor: int) -> list[Estimate]:
+        return [each.estimate for each in self._seen(rows, log_prevalence, divisor)]
 
     def _refine(self, all_rows: _Completed, log_prevalence: Array, first: Sequence[Estimate]) -> tuple[Array, Array]:
         log_proba, error, bias = self.combine(first)
@@ -230,19 +250,16 @@ class Mixture:
             for block in blocks(len(unsure), 1, max(16, self.block_rows * divisor // 4)):
                 rows = unsure[block]
                 passes = self._estimates(all_rows.take(rows), log_prevalence, divisor)
-                log_proba[:, rows], error[rows], bias[rows] = self.combine([estimate for *_, estimate in passes])
+                log_proba[:, rows], error[rows], bias[rows] = self.combine(passes)
         return log_proba, np.hypot(error, bias)
 
-    def _typicality(self, values: Array) -> Array:
+    def _typicality(self, seen: Sequence[Seen]) -> Array:
         """The tail probability of each row's distance, in the class that is nearest over all settings."""
-        points, matched = self.project(values), [part.draws for part in self.matched.parts]
-        distances = np.array(
-            [
-                draws.measure(points[part.space], 1).distances[:, 0] / (1 + draws.mean_variance[:, None])
-                for part, draws in zip(self.parts, matched, strict=True)
-            ]
-        )
+        matched, p = [each.draws.matched for each in seen], seen[0].measures.p
+        measures = [each.draws.matched.measure(each.points, 1) if self.is_sampled else each.measures for each in seen]
+        distances = np.array([each.distances[:, 0] for each in measures])
+        distances /= 1 + np.array([draws.mean_variance for draws in matched])[..., None]
         dofs = np.minimum([draws.predictive_dof.ravel() for draws in matched], 1e7)
         nearest = np.tensordot(self.weights, np.log1p(distances), axes=1).argmin(axis=0)
-        rows, p = np.arange(len(nearest)), matched[0].n_features - points[self.parts[0].space].n_holes
-        return np.minimum(self.weights @ fdtrc(p, dofs[:, nearest], distances[:, nearest, rows] / p), 1)
+        own = distances[:, nearest, np.arange(len(nearest))]
+        return np.minimum(self.weights @ fdtrc(p, dofs[:, nearest], own / p), 1)

@@ -3,16 +3,18 @@
 Given the new row, the posterior is a mixture: with each class's predictive probability, the posterior that
 counts the row in that class. A replicate picks a class and a draw, then simulates just the distances and
 determinants that the row's densities need. That is exact for Gaussian rows, needs no importance weights,
-and costs the same for any number of features.
+and costs the same for any number of features. Settings of one `family` are replicated together.
 """
 
-from functools import cache
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
 
 import numpy as np
 from scipy.special import chdtri, digamma, ndtri, zeta
 
 from bayesdecide.arrays import Array, diagonal, softmax
-from bayesdecide.predictive.averaging import tempering_power
+from bayesdecide.predictive.averaging import Estimate, tempering_power
 from bayesdecide.predictive.draws import Draws, Measures
 from bayesdecide.predictive.precisions import Points
 from bayesdecide.predictive.student import combined_dof, deviance
@@ -46,144 +48,193 @@ def _even_uniforms(n_kinds: int, n_classes: int, size: int, rng: np.random.Gener
 
 def _chi_squares(dof: Array | int, uniforms: Array) -> Array:
     """Quantiles: exact for few degrees of freedom, and else by Wilson and Hilferty's cube, which is far quicker."""
-    if np.min(dof) < EXACT_BELOW_DOF:
-        return chdtri(np.maximum(dof, 1e-9), 1 - uniforms)
-    spread = 2 / (9 * np.asarray(dof))
-    return dof * np.maximum(1 - spread + np.sqrt(spread) * ndtri(uniforms), 0.01) ** 3
+    dof = np.broadcast_to(np.maximum(dof, 1e-9), uniforms.shape)
+    spread, is_few = 2 / (9 * dof), dof < EXACT_BELOW_DOF
+    quantiles = dof * np.maximum(1 - spread + np.sqrt(spread) * ndtri(uniforms), 0.01) ** 3
+    quantiles[is_few] = chdtri(dof[is_few], 1 - uniforms[is_few])
+    return quantiles
 
 
-def _log_det_draws(dof: Array, p: int, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
-    """Sums of the logs of chi-squares on dof + 1 to dof + p - 2, each over dof."""
+def _log_det_draws(dof: Array, settings: Array, p: int, rng: np.random.Generator) -> Array:
+    """Sums of the logs of chi-squares on dof + 1 to dof + p - 2, each over dof. `dof` is (class, setting, 1)."""
     dofs = dof[..., None] + np.arange(1, max(p - 1, 1))
-    exact, rest = dofs[..., :EXACT_TERMS], dofs[..., EXACT_TERMS:] / 2
-    logs = np.log(rng.chisquare(exact, (*shape, exact.shape[-1])) / dof[..., None]).sum(axis=-1)
+    exact, rest = dofs[:, settings, :, :EXACT_TERMS], dofs[..., EXACT_TERMS:] / 2
+    logs = np.log(rng.chisquare(exact) / dof[:, settings, :, None]).sum(axis=-1)
     mean, variance = (digamma(rest) - np.log(dof[..., None] / 2)).sum(axis=-1), zeta(2, rest).sum(axis=-1)
-    return logs + mean + np.sqrt(variance) * rng.standard_normal(shape)
+    return logs + mean[:, settings] + np.sqrt(variance[:, settings]) * rng.standard_normal(logs.shape)
+
+
+def family(draws: Draws) -> str:
+    """What is left uncertain of the covariances, given a draw."""
+    if not np.isfinite(draws.dof).all():
+        return "nothing"
+    return "a common one" if draws.is_shared else "each class's own"
+
+
+@dataclass(frozen=True)
+class Seen:
+    """What one setting makes of some rows. `corrections` (class, row) add to their log densities."""
+
+    draws: Draws
+    points: Points
+    measures: Measures
+    estimate: Estimate
+    corrections: Array | None
+
+    @cached_property
+    def products(self) -> Array:
+        return self.draws.location_products(self.points)
 
 
 class Replicator:
-    """Fixed random numbers for one setting.
+    """Fixed random numbers for settings of one family, which get `sizes` replicates, one setting after another.
 
     Working arrays are (class, replicate, row), in single precision, which is ample for quantiles. Where a
     number depends on whether the class has the row, it is held as a pair: without, and the change with it.
     """
 
-    def __init__(self, draws: Draws, size: int, p: int, rng: np.random.Generator) -> None:
-        self.draws, self.size, self.offset = draws, size, rng.random()
-        shape = (len(draws.locations), size, 1)
+    def __init__(self, draws: Sequence[Draws], sizes: Array, p: int, rng: np.random.Generator) -> None:
+        self.family, self.sizes, self.offsets = family(draws[0]), sizes, rng.random(len(sizes))
+        self.settings, self.starts = np.repeat(np.arange(len(sizes)), sizes), sizes.cumsum() - sizes
+        shape = (len(draws[0].locations), len(self.settings), 1)
         along, self.for_shares, turn, centre, stretch, across = _even_uniforms(6, *shape[:2], rng)
         self.along, self.turn, self.centre = _single(ndtri([along, turn, centre]))
         self.across = _single(
             _chi_squares(p - 1, across) if p > EXACT_BELOW_DOF else 2 * rng.standard_gamma((p - 1) / 2, shape)
         )
         self.seed, self.share_draws = rng.integers(2**63), dict[bytes, tuple[Array, Array]]()
-        if np.isfinite(draws.dof).all():
-            # Bartlett's chi-squares over the degrees of freedom. The row adds one to each, which in effect
-            # swaps the first for one after the last.
-            dof = draws.dof[:, None, None]
-            last, after = (_chi_squares(dof + extra, stretch) / dof for extra in (p - 1, p))
-            self.stretch = _single(last), _single(after - last)
-            if not draws.is_shared:
-                first = rng.chisquare(dof, shape) / dof if p > 1 else last
-                log_det = np.log(first * last if p > 1 else last) + _log_det_draws(dof, p, shape, rng)
-                # With the row, `last` is one of the others, so it must not move with `after`.
-                change = after * rng.chisquare(dof + p - 1, shape) / dof / (first * last) if p > 1 else after / last
-                self.log_det = _single(log_det - log_det.mean()), _single(np.log(change))
+        by_setting = [(each.dof, each.mean_variance, each.centre_variance + np.zeros(shape[0])) for each in draws]
+        dofs, mean_variance, centre_variance = np.transpose(by_setting, (1, 2, 0))[..., None]
+        self.variance = _single(np.maximum(mean_variance - centre_variance, 0))[:, self.settings]
+        self.centre_spread = 2 * np.sqrt(np.mean(centre_variance / (1 + mean_variance), axis=0))[:, 0]
+        if self.family == "nothing":
+            return
+        # Bartlett's chi-squares over the degrees of freedom. The row adds one to each, which in effect
+        # swaps the first for one after the last.
+        dof = dofs[:, self.settings]
+        self.dof, self.widths = _single(dof), _single(dofs * (1 + mean_variance)).T.ravel()
+        last, after = (_chi_squares(dof + extra, stretch) / dof for extra in (p - 1, p))
+        self.stretch = _single(last), _single(after - last)
+        if self.family == "each class's own":
+            first = rng.chisquare(dof) / dof if p > 1 else last
+            log_det = np.log(first * last if p > 1 else last) + _log_det_draws(dofs, self.settings, p, rng)
+            # With the row, `last` is one of the others, so it must not move with `after`.
+            change = after * rng.chisquare(dof + p - 1) / dof / (first * last) if p > 1 else after / last
+            self.log_det = _single(log_det), _single(np.log(change))
 
-    def __call__(
-        self,
-        points: Points,
-        measures: Measures,
-        proba: Array,
-        log_prevalence: Array,
-        counts: Array | None,
-        corrections: Array | None,
-    ) -> Array:
-        """Class probabilities as (class, row, replicate). `corrections` (class, row) add to the log densities."""
-        draws, (n_classes, n_draws, _) = self.draws, measures.distances.shape
-        distances = _single(np.minimum(measures.distances, 1e30))
-        log_dets = _single(measures.log_dets - measures.log_dets.mean(axis=(0, 1)))
-        picked, chosen = self._resample(measures, proba)
-        has_row = _single(picked == np.arange(n_classes, dtype=picked.dtype)[:, None, None])
-        if n_draws > 1:
-            distances, log_dets = (_of_draws(each, chosen) for each in (distances, log_dets))
-        variance = _single(np.maximum(draws.mean_variance - draws.centre_variance, 0)[:, None, None])
-        has_common = np.isfinite(draws.dof).all() and draws.is_shared
-        products = draws.location_products(points) if has_common or np.any(draws.centre_variance) else np.empty(0)
-        if has_common:
+    def __call__(self, seen: Sequence[Seen], rows: Array | slice, log_prevalence: Array, counts: Array | None) -> Array:
+        """Class probabilities of some of the rows that were seen, as (class, row, replicate)."""
+        picked, distances, log_dets, tail_dof = self._resampled(seen, rows)
+        has_row = _single(picked == np.arange(len(distances), dtype=picked.dtype)[:, None, None])
+        if self.family == "a common one" or self.centre_spread.any():
+            products = np.array([_of_rows(each.products.T, rows).T for each in seen])
+        if self.family == "a common one":
             distances = self._with_common_covariance(distances, picked, products)
-        elif np.isfinite(draws.dof).all():
-            widening = 1 + has_row * (distances / (_single(draws.dof)[:, None, None] * (1 + variance)))
+        elif self.family == "each class's own":
+            widening = 1 + has_row * (distances / (self.dof * (1 + self.variance)))
             log_dets = log_dets + _given(has_row, *self.log_det) - np.log(widening)
             distances = distances * _given(has_row, *self.stretch) / widening
-        if variance.any():
+        if self.variance.any():
             # The row draws its own class's mean towards itself, and narrows it.
-            kept = 1 - has_row * (variance / (1 + variance))
+            kept = 1 - has_row * (self.variance / (1 + self.variance))
             distances = kept * (
-                (np.sqrt(kept * distances) + np.sqrt(variance) * self.along) ** 2 + variance * self.across
+                (np.sqrt(kept * distances) + np.sqrt(self.variance) * self.along) ** 2 + self.variance * self.across
             )
-        if np.any(draws.centre_variance):
+        if self.centre_spread.any():
             distances = np.abs(distances + self._centre_effect(products))
-        tail_dof = combined_dof(draws.tail_dof[chosen] if len(draws.tail_dof) > 1 else draws.tail_dof)
-        scores = (log_dets - deviance(distances, tail_dof, measures.p)) / 2
-        if corrections is not None:
-            scores = scores + _single(corrections[:, None])
-        return softmax(scores + self._log_prevalences(has_row, log_prevalence, counts), axis=0).mT
+        scores = deviance(distances, tail_dof, seen[0].measures.p)
+        scores -= log_dets
+        scores *= -0.5
+        if corrections := [each.corrections[:, rows] for each in seen if each.corrections is not None]:
+            scores += _single(np.stack(corrections, axis=1))[:, self.settings]
+        scores += self._log_prevalences(has_row, log_prevalence, counts)
+        return softmax(scores, axis=0).mT
 
-    def _resample(self, measures: Measures, proba: Array) -> tuple[Array, Array]:
-        """Each replicate's class and draw, as (replicate, row), by systematic resampling."""
-        _, n_draws, n_rows = measures.distances.shape
-        shares = _single(proba[:, None] * self.size)
-        if n_draws == 1:
-            places, picked = np.arange(self.size, dtype=np.float32)[:, None], np.zeros((self.size, n_rows), np.int16)
-            for end in np.floor(shares[:-1].cumsum(axis=0) + np.float32(self.offset)):
-                picked += places >= end
-            return picked, np.zeros((1, 1), dtype=int)
-        # Sums are in double precision, or a row's draws would depend on the rounding that its batch brings.
-        peaks = measures.log_peaks - measures.log_peaks.mean(axis=1, keepdims=True)
-        deviances = self.draws.deviances(measures.distances, measures.p) - 2 * peaks
-        centre = deviances.mean(axis=1, keepdims=True)
-        deviances -= centre
-        weights = np.exp(_single(deviances * (-tempering_power(deviances, centre, EFFECTIVE_SHARE) / 2)))
-        shares = weights * _single(shares / weights.sum(axis=1, keepdims=True, dtype=float))
-        # A replicate's cell is the number of cells whose share of the replicates ends before it.
-        ends = _running_sum(shares.reshape(-1, n_rows)[:-1]) + np.float32(self.offset)
-        places = np.fmin(ends, self.size).astype(np.intp) * n_rows + np.arange(n_rows)
-        ending = np.bincount(places.ravel(), minlength=(self.size + 1) * n_rows).reshape(-1, n_rows)
-        cells = _running_sum(ending[:-1].astype(np.int32))
-        picked = cells // n_draws
-        return picked, cells - picked * n_draws
+    def _resampled(self, seen: Sequence[Seen], rows: Array | slice) -> tuple[Array, Array, Array, Array]:
+        """Each replicate's class (replicate, row), and the distances, log determinants and tails of its draw."""
+        distances = _single(np.minimum(np.hstack([each.measures.distances[..., rows] for each in seen]), 1e30))
+        log_dets = np.hstack([_relative_log_dets(each.measures, rows, len(distances)) for each in seen])
+        proba = np.exp(np.stack([each.estimate.log_proba[:, rows] for each in seen], axis=1))
+        n_draws = np.array([each.measures.distances.shape[1] for each in seen])
+        tail_dof = combined_dof(
+            np.concatenate([np.resize(e.draws.tail_dof, n) for e, n in zip(seen, n_draws, strict=True)])
+        )
+        if n_draws.max() == 1:
+            places = np.arange(len(self.settings)) - self.starts[self.settings]
+            shares = _single((places + self.offsets[self.settings]) / self.sizes[self.settings])[:, None]
+            picked = np.zeros((len(places), proba.shape[2]), np.int16)
+            for end in _single(proba[:-1].cumsum(axis=0)):
+                picked += shares >= end.repeat(self.sizes, axis=0)
+            distances, log_dets = (each.repeat(self.sizes, axis=1) for each in (distances, log_dets))
+            return picked, distances, log_dets, tail_dof[self.settings, None]
+        found = [_resample(each, rows, proba[:, i], self.sizes[i], self.offsets[i]) for i, each in enumerate(seen)]
+        picked, chosen = np.concatenate(found, axis=1)
+        chosen += (n_draws.cumsum() - n_draws)[self.settings, None]
+        has_drawn_tails = any(len(each.draws.tail_dof) > 1 for each in seen)
+        tails = tail_dof[chosen if has_drawn_tails else chosen[:, :1]]
+        return picked, _of_draws(distances, chosen), _of_draws(log_dets, chosen), tails
 
     def _centre_effect(self, products: Array) -> Array:
         """What an error in the centre that all classes share adds to their distances.
 
         It moves every class alike, so only its part along the gaps between them changes the odds.
         """
-        floor = 1e-9 * (1 + products.trace(axis1=1, axis2=2))[:, None, None] * np.eye(products.shape[1])
-        size = 2 * np.sqrt(np.mean(self.draws.centre_variance / (1 + self.draws.mean_variance)))
-        return self.centre[..., 0].T @ _single(size * np.linalg.cholesky(products + floor)).transpose(1, 2, 0)
+        floor = 1e-9 * (1 + products.trace(axis1=2, axis2=3))[..., None, None] * np.eye(products.shape[2])
+        roots = _single(self.centre_spread[:, None, None, None] * np.linalg.cholesky(products + floor))
+        errors = np.split(self.centre[..., 0].T, self.starts[1:])
+        return np.hstack([error @ root for error, root in zip(errors, roots.transpose(0, 2, 3, 1), strict=True)])
 
     def _with_common_covariance(self, distances: Array, picked: Array, products: Array) -> Array:
         """Distances under one uncertain covariance: each offset is split along the picked class's and across it."""
-        draws, lengths = self.draws, diagonal(products)
-        gaps = np.abs(lengths[:, :, None] + lengths[:, None] - 2 * products).T  # Squared, between the locations.
-        own = np.maximum(_of_draws(distances.swapaxes(0, 1), picked)[0], 1e-12)
-        slope = (own + distances - _of_draws(_single(gaps), picked)) / (2 * own)
+        lengths, n_classes = diagonal(products), len(distances)
+        gaps = np.abs(lengths[..., None] + lengths[..., None, :] - 2 * products)  # Squared, between the locations.
+        gaps = _single(gaps).transpose(3, 0, 2, 1).reshape(n_classes, len(self.widths), -1)
+        pairs = self.settings[:, None] * n_classes + picked
+        own = np.maximum(np.take_along_axis(distances, picked[None], axis=0)[0], 1e-12)
+        slope = (own + distances - _of_draws(gaps, pairs)) / (2 * own)
         across = np.maximum(distances - slope**2 * own, 0)
-        widening = 1 + own / _single(draws.dof * (1 + draws.mean_variance)).take(picked)
-        along = np.sqrt(own * (self.stretch[0][0] + self.stretch[1][0]) / widening)
-        return (slope * along + np.sqrt(across / float(draws.dof[0])) * self.turn) ** 2 + across * self.stretch[0]
+        along = np.sqrt(own * (self.stretch[0][0] + self.stretch[1][0]) / (1 + own / self.widths.take(pairs)))
+        return (slope * along + np.sqrt(across / self.dof[0]) * self.turn) ** 2 + across * self.stretch[0]
 
     def _log_prevalences(self, has_row: Array, log_prevalence: Array, counts: Array | None) -> Array:
         if counts is None:
             return _single(log_prevalence[:, None, None])
         if (key := counts.tobytes()) not in self.share_draws:
-            rng, shape = np.random.default_rng(self.seed), (len(counts), self.size, 1)
-            shares = (
-                _chi_squares(2 * counts[:, None, None], self.for_shares) / 2 + 1e-30
-            )  # A Dirichlet draw, unnormalised.
-            self.share_draws[key] = _single(np.log(shares)), _single(np.log1p(rng.standard_exponential(shape) / shares))
+            shares = _chi_squares(2 * counts[:, None, None], self.for_shares) / 2 + 1e-30  # Dirichlet, unnormalised.
+            added = np.random.default_rng(self.seed).standard_exponential(shares.shape)
+            self.share_draws[key] = _single(np.log(shares)), _single(np.log1p(added / shares))
         return _given(has_row, *self.share_draws[key])
+
+
+def _resample(seen: Seen, rows: Array | slice, proba: Array, size: int, offset: float) -> tuple[Array, Array]:
+    """The class and draw of each of one setting's replicates, as (replicate, row), by systematic resampling."""
+    distances, log_peaks = seen.measures.distances[..., rows], _of_rows(seen.measures.log_peaks, rows)
+    _, n_draws, n_rows = distances.shape
+    # Sums are in double precision, or a row's draws would depend on the rounding that its batch brings.
+    deviances = seen.draws.deviances(distances, seen.measures.p)
+    deviances -= 2 * (log_peaks - log_peaks.mean(axis=1, keepdims=True))
+    centre = deviances.mean(axis=1, keepdims=True)
+    deviances -= centre
+    weights = np.exp(_single(deviances * (-tempering_power(deviances, centre, EFFECTIVE_SHARE) / 2)))
+    shares = weights * _single(_single(proba[:, None] * size) / weights.sum(axis=1, keepdims=True, dtype=float))
+    # A replicate's cell is the number of cells whose share of the replicates ends before it.
+    ends = _running_sum(shares.reshape(-1, n_rows)[:-1]) + np.float32(offset)
+    places = np.fmin(ends, size).astype(np.intp) * n_rows + np.arange(n_rows)
+    ending = np.bincount(places.ravel(), minlength=(size + 1) * n_rows).reshape(-1, n_rows)
+    cells = _running_sum(ending[:-1].astype(np.int32))
+    picked = cells // n_draws
+    return picked, cells - picked * n_draws
+
+
+def _relative_log_dets(measures: Measures, rows: Array | slice, n_classes: int) -> Array:
+    """As (class, draw, row or 1), about their mean, which single precision can hold."""
+    log_dets = _of_rows(measures.log_dets, rows)
+    return np.broadcast_to(_single(log_dets - log_dets.mean(axis=(0, 1))), (n_classes, *log_dets.shape[1:]))
+
+
+def _of_rows(values: Array, rows: Array | slice) -> Array:
+    """The last axis has an entry for each row, or one for all."""
+    return values if values.shape[-1] == 1 else values[..., rows]
 
 
 def _of_draws(values: Array, chosen: Array) -> Array:

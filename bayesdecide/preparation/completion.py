@@ -9,7 +9,7 @@ import numpy as np
 from bayesdecide.data.dataset import Dataset
 from bayesdecide.data.moments import Moments
 from bayesdecide.preparation.evidence import View
-from bayesdecide.preparation.holes import conditionals
+from bayesdecide.preparation.holes import Holes
 from bayesdecide.preparation.imputation import imputations, spell_out_weights
 from bayesdecide.preparation.space import WIDE_FEATURES
 from bayesdecide.preparation.summary import Summary
@@ -48,7 +48,7 @@ def blind_completion(holed: Dataset, completion: Dataset, moments: Moments) -> D
         n, factor = moments.counts.sum(), factor / scale
         precision = np.linalg.inv((factor.T @ factor + p * p / n * np.eye(p)) / n)
         rows = Dataset(np.where(is_hole, np.nan, standard), np.zeros(len(holed), dtype=int), 1)
-        for at, holes, mean, _ in conditionals(rows, np.zeros((1, p)), precision[None]):
+        for at, holes, mean, _ in Holes(rows).conditionals(np.zeros((1, p)), precision[None]):
             standard[at[:, None], holes] = mean
     return completion.with_values(np.where(is_hole, moments.grand_mean + scale * standard, completion.values))
 

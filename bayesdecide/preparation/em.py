@@ -3,10 +3,9 @@
 import numpy as np
 
 from bayesdecide.arrays import Array, diagonal
-from bayesdecide.data.dataset import Dataset
 from bayesdecide.data.moments import Moments, rowless
 from bayesdecide.messages import TooLittleDataError, estimator_named
-from bayesdecide.preparation.holes import conditionals, standardise, with_filled_rows
+from bayesdecide.preparation.holes import Holes, standardise, with_filled_rows
 from bayesdecide.preparation.summary import Summary
 from bayesdecide.truncation import truncated
 
@@ -26,13 +25,13 @@ def expected_moments(summary: Summary, shared: bool) -> Moments:
         return summary.complete
     centre, scale = summary.observed_spread()
     complete, rows, filled = standardise(summary, centre, scale)
-    counts = summary.counts
+    counts, all_holes = summary.counts, Holes(rows)
     means, scatters = with_filled_rows(complete, rows, filled)
     for step in range(1, MOST_STEPS + 1):
         covariances = scatters / counts[:, None, None]
         if shared:
             covariances[:] = scatters.sum(axis=0) / counts.sum()
-        unseen = _fill_with_expectations(rows, filled, means, covariances)
+        unseen = _fill_with_expectations(all_holes, filled, means, covariances)
         old_means, old_scatters = means, scatters
         means, scatters = with_filled_rows(complete, rows, filled)
         scatters += unseen
@@ -75,12 +74,12 @@ def _no_maximum() -> TooLittleDataError:
     )
 
 
-def _fill_with_expectations(rows: Dataset, filled: Array, means: Array, covariances: Array) -> Array:
+def _fill_with_expectations(all_holes: Holes, filled: Array, means: Array, covariances: Array) -> Array:
     """Returns the scatter that each class's holes are expected to add."""
-    p, unseen = filled.shape[1], np.zeros(covariances.size)
+    rows, p, unseen = all_holes.rows, filled.shape[1], np.zeros(covariances.size)
     # The nudge keeps a degenerate class invertible; the plug-in fit then names the column at fault.
     nudge = (1e-12 * diagonal(covariances) + 1e-26)[:, :, None] * np.eye(p)
-    for at, holes, mean, covariance in conditionals(rows, means, np.linalg.inv(covariances + nudge)):
+    for at, holes, mean, covariance in all_holes.conditionals(means, np.linalg.inv(covariances + nudge)):
         if rows.limits is not None and rows.sides is not None:
             _, mean, covariance = truncated(
                 mean, covariance, rows.limits[at[:, None], holes], rows.sides[at[:, None], holes]

@@ -29,26 +29,32 @@ def with_filled_rows(complete: Moments, rows: Dataset, filled: Array) -> tuple[A
     counts = np.maximum(complete.counts + members.sum(axis=1), 1e-300)
     means = (complete.counts[:, None] * complete.means + members @ filled) / counts[:, None]
     scatters = complete.counts[:, None, None] * outer(complete.means - means)
-    for k, weights in enumerate(members):
-        offsets = filled[weights > 0] - means[k]
-        scatters[k] += complete.scatter(k) + offsets.T * weights[weights > 0] @ offsets
+    offsets = (filled - means[rows.codes]) * np.sqrt(rows.frequencies)[:, None]
+    for k, factor in enumerate(complete.factors):
+        stacked = np.concatenate([factor, offsets[rows.codes == k]])
+        scatters[k] += stacked.T @ stacked
     return means, scatters
 
 
-def conditionals(rows: Dataset, means: Array, precisions: Array) -> Iterator[tuple[Array, Array, Array, Array]]:
-    """Yield rows with equally many holes: positions, hole columns, and the holes' mean and covariance."""
-    missing = np.isnan(rows.values)
-    offsets = np.where(missing, 0, rows.values - means[rows.codes])
-    pulls = np.empty_like(offsets)
-    for k, precision in enumerate(precisions):
-        pulls[rows.codes == k] = offsets[rows.codes == k] @ precision
-    n_holes = missing.sum(axis=1)
-    for size in np.unique(n_holes[n_holes > 0]):
-        alike = np.flatnonzero(n_holes == size)
-        for block in blocks(len(alike), size**2):
-            at = alike[block]
-            holes, codes = missing[at].nonzero()[1].reshape(len(at), size), rows.codes[at, None]
+class Holes:
+    """Where some rows' holes are, worked out once for the many steps that fill them."""
+
+    def __init__(self, rows: Dataset) -> None:
+        self.rows, self.missing = rows, np.isnan(rows.values)
+        self.by_class = [np.flatnonzero(rows.codes == k) for k in range(rows.n_classes)]
+        n_holes, self.batches = self.missing.sum(axis=1), []
+        for size in np.unique(n_holes[n_holes > 0]):
+            alike = np.flatnonzero(n_holes == size)
+            for at in (alike[block] for block in blocks(len(alike), size**2)):
+                self.batches.append((at, self.missing[at].nonzero()[1].reshape(len(at), size), rows.codes[at, None]))
+
+    def conditionals(self, means: Array, precisions: Array) -> Iterator[tuple[Array, Array, Array, Array]]:
+        """Yield rows with equally many holes: positions, hole columns, and the holes' mean and covariance."""
+        pulls = np.where(self.missing, 0, self.rows.values - means[self.rows.codes])
+        for members, precision in zip(self.by_class, precisions, strict=False):
+            pulls[members] = pulls[members] @ precision
+        for at, holes, codes in self.batches:
             cells = precisions[codes[:, :, None], holes[:, :, None], holes[:, None, :]]
-            covariance = 1 / cells if size == 1 else np.linalg.inv(cells)
+            covariance = 1 / cells if holes.shape[1] == 1 else np.linalg.inv(cells)
             shift = np.einsum("rij,rj->ri", covariance, pulls[at[:, None], holes])
             yield at, holes, means[codes, holes] - shift, covariance

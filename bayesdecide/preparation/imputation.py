@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayesdecide.arrays import Array, bartlett
+from bayesdecide.arrays import Array, bartlett, outer
 from bayesdecide.data.dataset import Dataset
 from bayesdecide.data.moments import Moments
-from bayesdecide.preparation.holes import conditionals, standardise, with_filled_rows
+from bayesdecide.preparation.holes import Holes, standardise, with_filled_rows
 from bayesdecide.preparation.space import WIDE_FEATURES
 from bayesdecide.preparation.summary import Summary
 from bayesdecide.truncation import truncated_draws
@@ -64,7 +64,7 @@ def _gibbs_draws(complete: Moments, rows: Dataset, filled: Array, rng: np.random
     least_ridge = 0.05 + p * p / (2 * n + 2 * p) * min(1, p / n)
     # Where no row informs a parameter, its chain could wander without end.
     reach = np.abs(filled).max(axis=0) + np.abs(complete.means[complete.counts > 0]).max(axis=0, initial=0) + 6
-    thinning = _thinning(rows, counts)
+    thinning, all_holes = _thinning(rows, counts), Holes(rows)
     for step in range(1 - thinning * BURN_IN_DRAWS, thinning * N_IMPUTATIONS + 1):
         means, scatters = with_filled_rows(complete, rows, filled)
         within = scatters.sum(axis=0)
@@ -78,7 +78,7 @@ def _gibbs_draws(complete: Moments, rows: Dataset, filled: Array, rng: np.random
         noise = np.linalg.solve(roots.mT, rng.standard_normal((*means.shape, 1)))[..., 0]
         # A trace of pull to the centre anchors a feature that some class never shows.
         means = (means * counts[:, None] + noise * np.sqrt(counts[:, None] + 0.01)) / (counts[:, None] + 0.01)
-        for at, holes, mean, covariance in conditionals(rows, means, roots @ roots.mT):
+        for at, holes, mean, covariance in all_holes.conditionals(means, roots @ roots.mT):
             cells = at[:, None], holes
             if rows.limits is None or rows.sides is None:
                 drawn = mean + np.einsum("rij,rj->ri", np.linalg.cholesky(covariance), rng.standard_normal(mean.shape))
@@ -107,7 +107,7 @@ def _doubt_of_correlations(within: Array, n: float) -> float:
     Cells that were drawn along chance correlations would make those look real.
     """
     p, variances = len(within), within.diagonal() + 1e-6
-    squares = (within**2 / np.outer(variances, variances))[~np.eye(p, dtype=bool)]
+    squares = (within**2 / outer(variances)).ravel()[:-1].reshape(p - 1, p + 1)[:, 1:]  # Off the diagonal.
     share = min(((1 - squares) ** 2).sum() / (n * squares.sum() + 1e-300), 1)
     return MOST_DOUBT * p * share
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesdecide.arrays import Array
-from bayesdecide.data.moments import Moments
+from bayesdecide.data.moments import Moments, compact
 from bayesdecide.preparation.transform import PowerTransform
 from bayesdecide.preparation.units import with_noise
 
@@ -113,6 +113,11 @@ class Space:
             return standard
         means, *factors = (np.pad(part @ self.basis, [(0, 0), (0, 1)]) for part in (standard.means, *standard.factors))
         return Moments(standard.counts, means, tuple(factors))
+
+    @cached_property
+    def within_factor(self) -> Array:
+        """A square root of the pooled scatter in these coordinates."""
+        return compact(np.concatenate(self.moments.factors))
 
     def standardise(self, values: Array) -> Array:
         return ((values if self.transform is None else self.transform.apply(values)) - self.centre) / self.scale

@@ -61,6 +61,11 @@ class Units:
         return replace(moments, counts=np.bincount(codes, weights * (1 - shares), size))
 
 
+def usual_rows(between: Moments, within: Moments) -> int:
+    """The rows of a training subject: their harmonic mean, rounded up."""
+    return int(np.ceil(1 / (1 - within.counts.sum() / between.counts.sum()) - 1e-9))
+
+
 def with_noise(between: Moments, within: Moments, n_rows: float) -> Moments:
     """The moments that subjects would have with `n_rows` each. More rows than in training count as that many."""
     lacking = within.counts.sum() / between.counts.sum()

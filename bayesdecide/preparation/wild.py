@@ -30,6 +30,7 @@ POOLED_ROWS = 3
 ENOUGH_ROWS = 1000
 # The quick looks err on the side of suspicion by this factor.
 MARGIN = 0.8
+SIDES = np.array([1, -1])
 
 
 def may_hold_wild_cells(rows: Dataset, moments: Moments) -> bool:
@@ -40,7 +41,7 @@ def may_hold_wild_cells(rows: Dataset, moments: Moments) -> bool:
     if n <= ENOUGH_ROWS:
         furthest = np.abs(rows.values - moments.means[rows.codes]).max(axis=0)
     else:
-        furthest = _furthest_outside(rows.values, moments.means)
+        furthest = _furthest_outside(rows.values, moments.means).max(axis=0)
     stacked = np.concatenate(moments.factors)
     least = (MARGIN * LEAST_SCORE) ** 2
     return bool((furthest**2 * (n + MOST_IN_A_COLUMN * least) > least * np.einsum("ij,ij->j", stacked, stacked)).any())
@@ -51,25 +52,29 @@ def wild_cells(rows: Dataset, is_measurement: Array) -> list[tuple[int, int]]:
     values, found = rows.values, []
     if len(rows) <= FEWEST_VALUES:
         return []
-    for j in np.flatnonzero(_has_suspect(rows) & is_measurement).tolist():
+    is_suspect, n_columns = _suspect_sides(rows) & is_measurement, int(is_measurement.sum())
+    for j in np.flatnonzero(is_suspect.any(axis=0)).tolist():
         known = np.flatnonzero(~np.isnan(rows.stated[:, j]))
         fingerprints = np.nan_to_num(rows.stated[known]) @ np.cos(np.arange(values.shape[1]) + 1.0)
-        distinct = known[np.unique(np.column_stack([fingerprints, rows.codes[known]]), axis=0, return_index=True)[1]]
+        distinct = known[np.unique(fingerprints + 1j * rows.codes[known], return_index=True)[1]]
         column = Dataset(values[distinct][:, :0], rows.codes[distinct], rows.n_classes)
         column = column.with_stated(rows.stated[distinct, j, None], rows.all_sides()[distinct, j, None])
-        for i in (i for side in (1, -1) for i in _wild_on_side(column, side, int(is_measurement.sum()))):
+        for i in (i for side in SIDES[is_suspect[:, j]] for i in _wild_on_side(column, side, n_columns)):
             copies = (values[:, j] == column.values[i, 0]) & (rows.codes == column.codes[i])
             found += [(row, j) for row in np.flatnonzero(copies).tolist()]
     return sorted(set(found))
 
 
-def _has_suspect(rows: Dataset) -> Array:
-    """A quick look at all columns: whether some value lies far outside the spread of most."""
+def _suspect_sides(rows: Dataset) -> Array:
+    """A quick look, as (side, column): whether some value lies far outside the spread of most."""
     some = rows.take(slice(None, None, len(rows) // ENOUGH_ROWS + 1))
     centres = _class_medians(some.stated, some.codes, rows.n_classes)
-    offsets = np.sort(np.abs(some.stated - centres[some.codes]), axis=0)
+    signed = some.stated - centres[some.codes]
+    offsets = np.sort(np.abs(signed), axis=0)
     n_known = len(some) - np.isnan(offsets).sum(axis=0)
-    furthest = np.fmax.reduce(offsets) if len(some) == len(rows) else _furthest_outside(rows.values, centres)
+    furthest = (
+        np.fmax.reduce([signed, -signed], axis=1) if len(some) == len(rows) else _furthest_outside(rows.values, centres)
+    )
     # Four fifths of normal values lie within 1.28 standard deviations.
     spread = offsets[np.maximum(n_known * 4 // 5 - 1, 0), np.arange(offsets.shape[1])] / 1.28
     return furthest > MARGIN * LEAST_SCORE * spread
@@ -85,7 +90,7 @@ def _class_medians(values: Array, codes: Array, n_classes: int) -> Array:
 
 
 def _furthest_outside(values: Array, centres: Array) -> Array:
-    """How far each column reaches past its classes' centres. NumPy is slow down a narrow array, so it is widened."""
+    """How far each column reaches above and below its classes' centres. NumPy is slow down a narrow array."""
     side_by_side = max(512 // values.shape[1], 1) if values.flags.c_contiguous else 1
     whole = len(values) - len(values) % side_by_side
     wide = values[:whole].reshape(-1, side_by_side * values.shape[1])
@@ -93,7 +98,7 @@ def _furthest_outside(values: Array, centres: Array) -> Array:
         extreme.reduce(np.concatenate([extreme.reduce(wide).reshape(side_by_side, -1), values[whole:]]))
         for extreme in (np.fmax, np.fmin)
     )
-    return np.fmax(highest - np.fmax.reduce(centres), np.fmin.reduce(centres) - lowest)
+    return np.array([highest - np.fmax.reduce(centres), np.fmin.reduce(centres) - lowest])
 
 
 def _wild_on_side(column: Dataset, side: int, n_columns: int) -> list[int]:

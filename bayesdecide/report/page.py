@@ -11,6 +11,7 @@ import bayesdecide.report.findings as findings
 from bayesdecide.estimators.base import Discriminant
 from bayesdecide.evaluation import Comparison, Evaluation, Validation
 from bayesdecide.messages import collected_notes
+from bayesdecide.progress import shows_progress
 from bayesdecide.report.blocks import Block, Text
 from bayesdecide.report.fitted import FullFit
 from bayesdecide.report.methods import methods_paragraph
@@ -18,6 +19,7 @@ from bayesdecide.report.rule import Rule
 from bayesdecide.storage import atomic_path
 
 
+@shows_progress("Writing the report")
 def write_report(
     comparison: Any,
     path: str | os.PathLike[str],

@@ -94,7 +94,7 @@ class Rule:
             doubt = "These are the model's own expectations, which may flatter: it was not tested on held-out cases."
             rates = self.model.error_rates
             blocks = [
-                *attempted("Outcomes", lambda: performance.per_thousand(stakes, rates(tolerance=0.003), self.positive)),
+                *attempted("Outcomes", lambda: performance.per_thousand(stakes, rates(), self.positive)),
                 Text(f"{doubt} {self.why_untested}"),
             ]
         if not stakes.is_stated:

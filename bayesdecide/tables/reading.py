@@ -12,6 +12,7 @@ from typing import Any
 import pandas as pd
 
 from bayesdecide.messages import warn
+from bayesdecide.progress import shows_progress
 from bayesdecide.tables.arff import ARFF_START, read_arff
 from bayesdecide.tables.formats import PROGRAMS, read_parquet, read_program_file
 from bayesdecide.tables.labels import numeric_labels
@@ -87,6 +88,7 @@ def read_table(
     return frame
 
 
+@shows_progress("Reading the table")
 def open_table(
     path: str | os.PathLike[str], options: ReadOptions | None = None, wanted: Sequence[str] = (), **settings: Any
 ) -> Table:

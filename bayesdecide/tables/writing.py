@@ -16,6 +16,7 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from bayesdecide.messages import quoted
+from bayesdecide.progress import shows_progress
 from bayesdecide.storage import write_bytes
 
 FORMATS = ("csv", "json", "xlsx")
@@ -38,6 +39,7 @@ def output_format(path: str | os.PathLike[str] | None, format: str | None = None
     return format
 
 
+@shows_progress("Writing the table")
 def write_table(frame: pd.DataFrame, path: str | os.PathLike[str], format: str | None = None) -> None:
     """Write a table's columns as UTF-8 CSV, JSON records or xlsx. A failure leaves an earlier file whole.
 

@@ -14,6 +14,7 @@ from bayesdecide.data.labels import Labels
 from bayesdecide.estimators.base import Discriminant
 from bayesdecide.messages import collected_notes, listed, quoted
 from bayesdecide.preparation.units import Units
+from bayesdecide.progress import shows_progress
 from bayesdecide.scoring.curves import net_benefit, theoretical_threshold
 from bayesdecide.scoring.display import Block, number, with_interval
 from bayesdecide.scoring.result import Design, Evaluation
@@ -23,6 +24,7 @@ from bayesdecide.validation.drift import feature_drift
 MOST_MOVES_NAMED = 10
 
 
+@shows_progress("Validating")
 def validate(
     model: Any,
     X: Any,

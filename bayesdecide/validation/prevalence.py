@@ -17,6 +17,7 @@ from bayesdecide.fitted.simulation import class_means
 from bayesdecide.messages import collected_notes, listed, warn
 from bayesdecide.predictive.batches import class_probabilities
 from bayesdecide.preparation.space import WIDE_FEATURES
+from bayesdecide.progress import shows_progress
 from bayesdecide.scoring.intervals import check_level
 from bayesdecide.scoring.result import Evaluation
 from bayesdecide.validation.classifiers import final_classifier, proba_at, probed_prevalence
@@ -28,6 +29,7 @@ _DRAWS, _ROWS, _PATTERNS = 240, 256, 32
 _RESAMPLES = 2000
 
 
+@shows_progress("Estimating the prevalence")
 def estimate_prevalence(
     model: Any, X: Any, *, level: float = 0.95, fitted_prevalence: Any = None, held_out: Evaluation | None = None
 ) -> pd.DataFrame:

@@ -18,10 +18,12 @@ from bayesdecide.inference.averaged import AveragedPosterior
 from bayesdecide.messages import quoted
 from bayesdecide.predictive.batches import class_probabilities
 from bayesdecide.predictive.mixture import Mixture
+from bayesdecide.progress import shows_progress
 from bayesdecide.scoring.stakes import Stakes
 from bayesdecide.validation.classifiers import unfitted_copy
 
 
+@shows_progress("Trying other priors")
 def prior_sensitivity(
     model: Any,
     X: Any,

@@ -9,7 +9,7 @@ from bayesdecide.error_rates import (
     action_intervals,
     gaussian_action_rates,
     lda_error_rates,
-    simulated_action_rates,
+    simulated_rates,
 )
 from bayesdecide.error_rates.quadratic_form import QuadraticForm
 
@@ -104,15 +104,12 @@ def test_three_classes_on_a_line_are_within_the_tolerance():
 
 
 def test_simulation_meets_its_tolerance_in_many_dimensions_and_repeats():
+    def tally(uniforms):
+        is_inside = (ndtri(uniforms) ** 2).sum(axis=1) < 20
+        return np.ones((1, 1, len(uniforms))), is_inside[None, :, None]
+
     def rates():
-        return simulated_action_rates(
-            lambda k, u: ndtri(u),
-            lambda rows: ((rows**2).sum(axis=1) > 20).astype(int),
-            1,
-            2,
-            20,
-            tolerance=3e-3,
-        )
+        return simulated_rates(tally, 1, 20, 3e-3)
 
     assert rates()[0, 0] == pytest.approx(stats.chi2.cdf(20, 20), abs=3e-3)
     assert np.array_equal(rates(), rates())

@@ -56,7 +56,7 @@ def test_the_likelihood_is_a_density_on_the_features_own_scale_with_holes_and_li
     X = np.exp(0.7 * np.random.default_rng(0).normal(size=(60, 2)) + y[:, None])
     model, grid = ConjugateDiscriminant(heavy_tails=False).fit(X, y), np.sinh(np.linspace(-5, 9, 1401))
     assert model.settings_["transformed"].any()
-    rows = np.column_stack([np.full(len(grid) + 2, 1.5, dtype=object), [*grid, np.nan, "<1.2"]])
+    rows = np.column_stack([np.full(len(grid) + 2, 1.5, dtype=object), np.array([*grid, np.nan, "<1.2"], dtype=object)])
     densities = np.exp(
         model.inference_data(rows, np.zeros(len(rows), dtype=int))["log_likelihood"]["x"][0, :20].to_numpy()
     )

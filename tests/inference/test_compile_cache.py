@@ -9,7 +9,7 @@ import numba
 import pytest
 from numba.core.caching import IndexDataCacheFile
 
-from bayesdecide.inference.lkj.cache import cached_callback
+from bayesdecide.inference.lkj.cache import cached_callback, despite_damaged_cache
 
 SIGNATURE = numba.int64(numba.int64)
 
@@ -41,6 +41,24 @@ def test_a_full_disk_keeps_nothing(folder, monkeypatch):
 
     monkeypatch.setattr(IndexDataCacheFile, "_open_for_write", fail)
     assert cached_callback(double, SIGNATURE).ctypes(21) == 42
+
+
+def test_a_damaged_entry_of_pytensor_is_rebuilt(tmp_path, monkeypatch):
+    import pytensor
+    from pytensor.link.numba import cache
+
+    monkeypatch.setattr(cache, "NUMBA_CACHE_PATH", tmp_path)
+    x = pytensor.tensor.dvector("x")
+
+    def compile_and_run():
+        return pytensor.function([x], x.cumsum(), mode="NUMBA")([1.0, 2.0]).tolist()
+
+    compile_and_run()
+    for file in tmp_path.glob("*.nbi"):
+        file.write_bytes(b"")
+    with pytest.raises(EOFError):
+        compile_and_run()
+    assert despite_damaged_cache(compile_and_run) == compile_and_run() == [1, 3]
 
 
 FIT = """

@@ -45,6 +45,21 @@ def cached_callback(function: Callable[..., Any], signature: Any) -> CFunc:
     return callback
 
 
+def despite_damaged_cache[Result](compile_model: Callable[[], Result]) -> Result:
+    """One damaged entry in PyTensor's cache would stop every fit. Where that is to blame, the cache starts afresh."""
+    import pytensor
+    from pytensor.link.numba.cache import NUMBA_CACHE_PATH
+
+    with suppress(Exception):  # Unpickling a damaged file raises errors of many types. Any other comes again below.
+        return compile_model()
+    with pytensor.config.change_flags(numba__cache=False):
+        compiled = compile_model()
+    for index in NUMBA_CACHE_PATH.glob("*.nbi"):
+        with suppress(OSError):
+            index.unlink()
+    return compiled
+
+
 def give_pytensor_a_folder() -> None:
     """PyTensor cannot be imported without a folder to write to. Where it has none, name a temporary one."""
     flags = os.environ.get("PYTENSOR_FLAGS", "")

@@ -1,7 +1,7 @@
 """The model's log density and gradient as machine code that nutpie can call, kept on disk.
 
 `nutpie.compile_pymc_model` fixes every shape and compiles anew in each process. Here Numba's disk cache holds
-one C callback per model for all shapes. PyMC is imported only while Numba types the callback, so only the
+one C callback for all shapes. PyMC is imported only while Numba types the callback, so only the
 first fit after an installation or upgrade pays for it.
 """
 
@@ -29,12 +29,12 @@ _N_DATA = len(DATA_RANKS)
 _OK, _DIVERGED = 0, 1
 
 
-def nutpie_model(partial: bool, data: Mapping[str, Any], size: int) -> CompiledPyMCModel:
+def nutpie_model(data: Mapping[str, Any], size: int) -> CompiledPyMCModel:
     """The compiled model bound to `data`. Its one variable, "point", is the sampled vector."""
     arrays = {name: np.array(data[name], dtype=float, order="C") for name in DATA_RANKS}
     table = np.array([[a.ctypes.data, *a.shape, 0, 0, 0][:4] for a in arrays.values()], dtype=np.int64)
     return CompiledPyMCModel(
-        compiled_logp_func=density_callback(partial),
+        compiled_logp_func=density_callback(),
         compiled_expand_func=_copy_callback(),
         initial_point_func=lambda seed: np.random.default_rng(seed).normal(0, 0.5, size),
         shared_data=arrays,  # Keeps the memory behind the table's addresses alive.
@@ -52,13 +52,14 @@ def nutpie_model(partial: bool, data: Mapping[str, Any], size: int) -> CompiledP
 
 
 @cache
-def density_callback(partial: bool) -> Any:
+def density_callback() -> Any:
     """Load the callback from disk, or compile it."""
 
     def callback(size: int, point: Any, gradient: Any, log_density: Any, table: Any) -> int:
         try:
             rows = numba.carray(table, (_N_DATA, 4), np.int64)
-            value, slope = _density(numba.carray(point, (size,)), rows, partial)
+            arrays = _arrays(numba.carray(point, (size,)), rows)
+            value, slope = _density(*arrays)
         except Exception:  # A matrix that is singular to working precision.
             return _DIVERGED
         total = log_density[0] = value.item()
@@ -67,9 +68,8 @@ def density_callback(partial: bool) -> Any:
             total += slope[i]
         return _OK if np.isfinite(total) else _DIVERGED
 
-    # Numba names the cache files after the function, and sees no change outside this file. A name of
-    # its own also keeps processes that compile different models at once from sharing an index.
-    callback.__qualname__ = f"{'partial' if partial else 'single'}_{_fingerprint()}"
+    # Numba names the cache files after the function, and sees no change outside this file.
+    callback.__qualname__ = f"density_{_fingerprint()}"
     return cached_callback(callback, _DENSITY_SIGNATURE)
 
 
@@ -89,17 +89,32 @@ def _fingerprint() -> str:
     return hashlib.sha256(source + repr((versions, DATA_RANKS)).encode()).hexdigest()[:16]
 
 
-def _density(point: Any, table: Any, partial: bool) -> Any:
+def _arrays(point: Any, table: Any) -> Any:
     raise TypeError("Only compiled code calls this; the overload below supplies its body.")
 
 
-@overload(_density, prefer_literal=True, strict=False)
-def _density_body(point: Any, table: Any, partial: Any) -> Callable[..., Any]:
-    return _compile_density(partial.literal_value)
+@overload(_arrays, strict=False)
+def _arrays_body(point: Any, table: Any) -> Callable[..., Any]:
+    """Numba cannot loop over arrays of different ranks, so the tuple is spelled out."""
+    views = [
+        f"carray(pointer(table[{i}, 0]), ({''.join(f'table[{i}, {1 + axis}],' for axis in range(rank))}), double)"
+        for i, rank in enumerate(DATA_RANKS.values())
+    ]
+    names = {"carray": numba.carray, "pointer": address_as_void_pointer, "double": np.float64, "__name__": __name__}
+    return eval(f"lambda point, table: (point, {', '.join(views)})", names)
+
+
+def _density(*arrays: Any) -> Any:
+    raise TypeError("Only compiled code calls this; the overload below supplies its body.")
+
+
+@overload(_density, strict=False)
+def _density_body(*arrays: Any) -> Callable[..., Any]:
+    return _compile_density()
 
 
 @cache
-def _compile_density(partial: bool) -> Callable[..., Any]:
+def _compile_density() -> Callable[..., Any]:
     give_pytensor_a_folder()
     import pytensor
     from pytensor.graph import graph_replace
@@ -109,25 +124,10 @@ def _compile_density(partial: bool) -> Callable[..., Any]:
     # The callback passes doubles whatever the user's flags say. It is cached whole, so PyTensor's own cache of
     # its parts would only be one more thing that can be damaged.
     with pytensor.config.change_flags(floatX="float64", numba__cache=False):
-        model = build_model(partial)
+        model = build_model()
         (point,) = model.value_vars
         inputs = {model[name]: model[name].type(name) for name in DATA_RANKS}
         log_density = graph_replace(model.logp(), inputs, strict=False)
         outputs: list[Any] = [log_density, pytensor.grad(log_density, point)]
         function = pytensor.function([point, *inputs.values()], outputs, mode="NUMBA", on_unused_input="ignore")
-
-    # Numba cannot loop over arguments of different ranks, so the call is spelled out.
-    views = [
-        f"carray(pointer(table[{i}, 0]), ({''.join(f'table[{i}, {1 + axis}],' for axis in range(rank))}), double)"
-        for i, rank in enumerate(DATA_RANKS.values())
-    ]
-    names = {"carray": numba.carray, "pointer": address_as_void_pointer, "double": np.float64}
-    call = f"lambda point, table, partial: density(point, {', '.join(views)})"
-    return eval(
-        call,
-        names
-        | {
-            "density": function.vm.jit_fn,
-            "__name__": __name__,
-        },
-    )
+    return function.vm.jit_fn.py_func  # Each wrapper about it would be optimised and compiled whole again.

@@ -18,11 +18,10 @@ from bayesdecide.arrays import Array, diagonal, invert_lower
 
 # The model's data, with the number of axes of each.
 DATA_RANKS = {
-    **dict.fromkeys(["eta", "pooling", "floor", "log_sd_spread"], 0),
-    **dict.fromkeys(["counts", "log_sd_mode", "stretch_share", "stretch_spread"], 1),
-    **dict.fromkeys(["step", "cells", "diagonal_power"], 1),
-    **dict.fromkeys(["whitening", "colouring"], 2),
-    "scatters": 3,
+    **dict.fromkeys(["n_features", "eta", "log_sd_spread", "determinant_power", "diagonal_power"], 1),
+    **dict.fromkeys(["log_sd_mode", "stretch_share", "stretch_spread", "step", "class_dofs"], 1),
+    **dict.fromkeys(["whitening", "colouring", "scatter"], 2),
+    "class_scatters": 3,
 }
 MODE_ITERATIONS = 100
 
@@ -46,6 +45,23 @@ class CovarianceProblem:
     def is_partial(self) -> bool:
         return bool(np.isfinite(self.pooling))
 
+    def as_data(self) -> dict[str, Array]:
+        """The likelihood of a covariance C is, in these terms,
+
+        |C|^(determinant_power / 2) exp(-trace(scatter / C) / 2) product(|C + class_scatters|^(-class_dofs / 2)).
+        """
+        p = self.scatters.shape[-1]
+        if self.is_partial:
+            prior_dof = self.pooling + p + 1
+            power, scatter = len(self.counts) * prior_dof, np.zeros((p, p))
+            classes = {"class_scatters": self.scatters / self.pooling, "class_dofs": prior_dof + self.counts}
+        else:
+            power, scatter = -self.counts[0], self.scatters[0]
+            classes = {"class_scatters": self.scatters[:0], "class_dofs": self.counts[:0]}
+        numbers = {"n_features": p, "eta": self.eta, "log_sd_spread": self.log_sd_spread, "determinant_power": power}
+        by_feature = {name: np.full(p, value) for name, value in numbers.items()}
+        return by_feature | classes | {"scatter": scatter + self.floor * np.eye(p)}
+
 
 class Coordinates:
     """The model's data for one problem, and the map from sampled points back to matrices."""
@@ -58,6 +74,7 @@ class Coordinates:
         colouring = (basis * np.sqrt(variances) * sd[:, None]).T
 
         rows, columns = np.tril_indices(p, -1)
+        self.cells = np.concatenate([np.arange(p) * (p + 1), rows * p + columns])
         curvature = (scatter_values / variances)[:, None] + prior_dof * variances
         inflation = (basis**2 / variances).sum(axis=1) * (basis**2 * variances).sum(axis=1)
         sd_information = problem.counts.sum() * (1 + inflation) / 2 + 0.5 / problem.log_sd_spread**2
@@ -67,14 +84,13 @@ class Coordinates:
             1 / np.sqrt(2 * curvature.diagonal()),
             1 / np.sqrt(curvature[rows, columns]),
         ]
-        self.data: dict[str, Any] = vars(problem) | {
+        self.data: dict[str, Any] = problem.as_data() | {
             "log_sd_mode": np.log((colouring**2).sum(axis=0)) / 2,
             "stretch_share": share,
             "stretch_spread": np.sqrt(share / (2 * (sd_information + prior_dof))),
             "step": np.concatenate(steps),
-            "cells": np.concatenate([np.arange(p) * (p + 1), rows * p + columns]),
             "diagonal_power": p + 1 - np.arange(p),
-            "whitening": whitening,
+            "whitening": whitening.T,
             "colouring": colouring,
         }
 
@@ -88,7 +104,7 @@ class Coordinates:
         scaled = points * self.data["step"]
         scaled[:, p : 2 * p] = np.exp(scaled[:, p : 2 * p])
         bartlett = np.zeros((len(points), p * p))
-        bartlett[:, self.data["cells"]] = scaled[:, p:]
+        bartlett[:, self.cells] = scaled[:, p:]
         roots = invert_lower(bartlett.reshape(-1, p, p)) @ self.data["colouring"] * np.exp(scaled[:, None, :p])
         return roots.mT @ roots
 

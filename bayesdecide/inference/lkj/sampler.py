@@ -11,6 +11,7 @@ import numpy as np
 from bayesdecide.arrays import Array
 from bayesdecide.inference.lkj.coordinates import Coordinates, CovarianceProblem
 from bayesdecide.inference.lkj.diagnostics import Diagnostics
+from bayesdecide.inference.lkj.loading import load_sampler
 from bayesdecide.options import check_count
 from bayesdecide.predictive.precisions import pack, unpack
 from bayesdecide.progress import Progress
@@ -53,10 +54,7 @@ def check_sampler_options(draws: Any, chains: Any) -> None:
 def sample_jobs(jobs: Sequence[Job], chains: int, seed: int, progress: Progress) -> tuple[list[Run], Diagnostics]:
     """Sample every job, with more care and for longer where the checks ask for it."""
     progress.start("Loading the sampler (the first fit after installing compiles it)")
-    from bayesdecide.inference.lkj.compiled import density_callback
-
-    for partial in {job.problems[0].is_partial for job in jobs}:
-        density_callback(partial)
+    load_sampler()
     rng, n_draws = np.random.default_rng(seed), sum(job.n_draws for job in jobs)
     # Chains already fill the cores, and the matrices are small.
     with single_threaded_blas():
@@ -81,7 +79,7 @@ def _run_job(job: Job, chains: int, growth: int, thinning: int, rng: np.random.G
 
         for tune, target in CARE:
             options = {"tune": tune * thinning, "target_accept": target, "seed": int(rng.integers(2**63))}
-            points, found = _nuts(problem, coordinates, chains, job.n_draws * growth * thinning, report, options)
+            points, found = _nuts(coordinates, chains, job.n_draws * growth * thinning, report, options)
             if not (diverged := found["diverging"]).any():
                 break
         report(1)
@@ -94,7 +92,6 @@ def _run_job(job: Job, chains: int, growth: int, thinning: int, rng: np.random.G
 
 
 def _nuts(
-    problem: CovarianceProblem,
     coordinates: Coordinates,
     chains: int,
     draws: int,
@@ -104,7 +101,7 @@ def _nuts(
     """Points (chain, draw, coordinate), and statistics (chain, draw) by nutpie's names."""
     from bayesdecide.inference.lkj.compiled import nutpie_model
 
-    model = nutpie_model(problem.is_partial, coordinates.data, coordinates.size)
+    model = nutpie_model(coordinates.data, coordinates.size)
     trace = run_nutpie(model, report, draws=draws, chains=chains, return_raw_trace=True, **options)
     positions, statistics = trace.get_arrow_trace()
     import pyarrow
@@ -122,11 +119,11 @@ def _nuts(
 def sample_user_model(model: Any, chains: int, draws: int, seed: int, progress: Progress) -> Any:
     """The draws of a PyMC model that a user wrote, as an ArviZ DataTree."""
     import nutpie
-    import pytensor
 
-    with pytensor.config.change_flags(numba__cache=False):  # One damaged entry there would stop every fit.
-        compiled = nutpie.compile_pymc_model(model)
-    progress.start("Sampling")
+    from bayesdecide.inference.lkj.cache import despite_damaged_cache
+
+    compiled = despite_damaged_cache(lambda: nutpie.compile_pymc_model(model))
+    progress.start("Sampling", 1)
 
     def report(share: float) -> None:
         progress.done = share
