@@ -14,7 +14,7 @@ from bayesdecide.threads import in_threads
 
 _SEQUENCES, _STANDARD_ERRORS, _SEED = 16, 3.0, 0
 # The rows of all classes that are made at once hold about this many numbers.
-_CELLS_AT_ONCE = 2**19
+_CELLS_AT_ONCE = 2**21
 _HALF_CELL = 2.0**-31  # moves Sobol's 30-bit points off 0, whose normal quantile is infinite
 
 
@@ -26,7 +26,7 @@ def simulated_rates(
     `tally` makes a row of every class from each of its uniform points [n, dimension]. It returns the weights and the
     statistic of those rows, as [class, source class, point] and [source class, point, part].
 
-    The points are doubled until three standard errors of each mean are within `tolerance`, or until there are
+    Points are added until three standard errors of each mean are within `tolerance`, or until there are
     (1.5 / tolerance)^2 of them, which does for any rate under plain Monte Carlo.
     """
     from scipy.stats.qmc import Sobol  # scipy.stats is slow to import
@@ -57,6 +57,9 @@ def simulated_rates(
             error = _STANDARD_ERRORS * (sums[..., :-1] / sums[..., -1:]).std(axis=0, ddof=1).max() / np.sqrt(_SEQUENCES)
             if error <= tolerance:
                 break
-            progress.total = drawn * _SEQUENCES * 2 ** np.ceil(2 * np.log2(error / tolerance))
-            sums, drawn = sums + more_sums(drawn), 2 * drawn
+            # Each run of points is even in itself if its length is a power of 2 that divides the number before it.
+            lacking = drawn * ((error / tolerance) ** 2 - 1)
+            size = min(drawn & -drawn, 2 ** int(np.log2(max(lacking, drawn / 8))))
+            progress.total = (drawn + max(lacking, size)) * _SEQUENCES
+            sums, drawn = sums + more_sums(size), drawn + size
     return sums[..., :-1].sum(axis=0) / sums[..., -1:].sum(axis=0)

@@ -1,4 +1,4 @@
-"""The actions of a sampled model on very many rows, at little more than the price of a closed form."""
+"""The actions of a model on very many rows, for a small part of the price of its probabilities."""
 
 import numpy as np
 
@@ -16,19 +16,17 @@ SAFETY = 1.5
 
 
 def quick_probabilities(model: Model, cells: Cells, prevalence: Array) -> Array:
-    """As (row, class), with one Student-t in place of each setting's draws."""
+    """As (row, class)."""
 
-    def matched(observed: Array | None) -> Predictive:
+    def rough(observed: Array | None) -> Predictive:
         predictive = model.posterior.predictive(observed)
-        return predictive.matched if isinstance(predictive, Mixture) and predictive.is_sampled else predictive
+        return predictive.rough if isinstance(predictive, Mixture) else predictive
 
-    return class_probabilities(matched, cells, prevalence)
+    return class_probabilities(rough, cells, prevalence)
 
 
 def with_close_calls_in_full(model: Model, cells: Cells, prevalence: Array, costs: Array, quick: Array) -> Array:
     """Probabilities that lead to the model's own actions: `quick` ones, except where they might not."""
-    if not model.posterior.predictive().is_sampled:
-        return quick
     proba, expected = quick.copy(), np.sort(quick @ costs, axis=1)
     margins = expected[:, 1] - expected[:, 0]
     probe, rest = np.split(margins.argsort(), [PROBE_ROWS])

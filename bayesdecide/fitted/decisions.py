@@ -16,10 +16,10 @@ from bayesdecide.predictive.batches import AnyPredictive, check_finite, for_each
 from bayesdecide.predictive.mixture import N_REPLICATES
 
 # The standard error that is aimed at in each end of an interval, and the numbers of replicates that are tried.
-END_NOISE, REPLICATES = 0.01, (N_REPLICATES, 720, 2160, 6480)
+END_NOISE, REPLICATES = 0.01, (N_REPLICATES, 960, 3840)
 # Evenly spread replicates have about this share of the variance of independent ones.
 EVENNESS = 0.3
-REPLICATE_CELLS = 2**18
+REPLICATE_CELLS = 2**17
 
 
 def decision_table(
@@ -76,9 +76,7 @@ def _steady_spread(
         rows = np.flatnonzero((needed > fewer) & ((needed <= size) | (size == REPLICATES[-1])))
         for block in blocks(len(rows), len(proba) * size, REPLICATE_CELLS):
             at = rows[block]
-            replicates = replicate(at, size)
-            agreement[at] = _agreement(proba[:, at], replicates, cost_values)
-            low[:, at], high[:, at], needed[at] = _central_interval(proba[:, at], replicates, mass)
+            low[:, at], high[:, at], needed[at] = _central_interval(proba[:, at], replicate(at, size), mass)
     return low, high, agreement
 
 

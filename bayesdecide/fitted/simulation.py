@@ -58,7 +58,7 @@ def action_rates(model: Model, costs: CostMatrix, prevalence: Array, tolerance: 
     if not mixture.is_sampled:
         return rates_of(False, 1)
     # The quick rule takes the many rows. It seldom differs from the full one, so few rows correct it.
-    rates = np.maximum(rates_of(False, np.sqrt(0.5)) + rates_of(True, np.sqrt(0.5)), 0)
+    rates = np.maximum(rates_of(False, np.sqrt(3 / 4)) + rates_of(True, np.sqrt(1 / 4)), 0)
     return rates / rates.sum(axis=1, keepdims=True)
 
 

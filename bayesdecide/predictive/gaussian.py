@@ -20,6 +20,8 @@ from bayesdecide.predictive.student import GAUSSIAN_DOF
 
 # Of sixteen digits, this leaves ten.
 LARGEST_SAFE_DISTANCE = 1e6
+# Blocks of rows for QDA: large enough for BLAS to pay, and small enough to share among threads.
+PRODUCT_CELLS, FEWEST_ROWS, MOST_ROWS = 6 * BLOCK_CELLS, 512, 8192
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +50,9 @@ class Gaussians:
 
     @property
     def block_rows(self) -> int:
-        return BLOCK_CELLS // len(self.means) if self.is_shared else max(512, BLOCK_CELLS // 4 // self.means.size)
+        if self.is_shared:
+            return BLOCK_CELLS // len(self.means)
+        return min(max(PRODUCT_CELLS // self.means.size, FEWEST_ROWS), MOST_ROWS)
 
     @property
     def work_per_row(self) -> int:
@@ -75,11 +79,19 @@ class Gaussians:
 
     @cached_property
     def _panels(self) -> list[Array]:
-        """The whiteners of all classes in bands of rows, each without its zeros, led by a column for the mean."""
-        p = self.means.shape[1]
-        full = np.concatenate([-self.whiteners @ self.means[:, :, None], self.whiteners], axis=2)
-        edges = np.linspace(0, p, min(max(p // 16, 1), 4) + 1).astype(int)
-        return [full[:, start:stop, : stop + 1].reshape(-1, stop + 1) for start, stop in pairwise(edges)]
+        """The whiteners of all classes, led by a column for the mean."""
+        return _banded(np.concatenate([-self.whiteners @ self.means[:, :, None], self.whiteners], axis=2))
+
+    @cached_property
+    def _ratio_panels(self) -> tuple[list[Array], Array]:
+        """Each later class's squared distance less the first's, as x @ (slopes + triangle @ x) + constant.
+
+        That takes one triangular product fewer than the distances themselves. Rows are measured from the first mean.
+        """
+        precisions, pulls = self.whiteners.mT @ self.whiteners, self.whiteners.mT @ self._white_means
+        gaps = precisions[1:] - precisions[0]
+        triangles = np.tril(gaps) + np.tril(gaps, -1)
+        return _banded(np.concatenate([-2 * pulls[1:], triangles], axis=2)), (self._white_means[1:] ** 2).sum(axis=1)
 
     @cached_property
     def takes_holes(self) -> bool:
@@ -109,6 +121,19 @@ class Gaussians:
             distances += np.einsum("kpn,kpn->kn", white, white)
         return distances
 
+    def _distance_gaps(self, values: Array) -> Array:
+        """The squared distances less those from the first class, as (class, row)."""
+        (panels, constants), with_ones = self._ratio_panels, np.empty((len(values), self.means.shape[1] + 1))
+        with_ones[:, 0] = 1
+        np.subtract(values[:, self.observed], self.means[0], out=with_ones[:, 1:])
+        gaps = np.zeros((len(self.means), len(values)))
+        gaps[1:] = constants
+        for panel in panels:
+            stop, width = panel.shape[1], len(panel) // len(constants)
+            halves = (with_ones[:, :stop] @ panel.T).reshape(len(values), len(constants), width)
+            gaps[1:] += np.einsum("nkp,np->kn", halves, with_ones[:, stop - width : stop])
+        return gaps
+
     def likely_values(self, cells: Cells) -> Array:
         if cells.sides is None:
             return cells.values
@@ -118,7 +143,10 @@ class Gaussians:
 
     def scores(self, cells: Cells, log_prevalence: Array) -> Array:
         values = self.likely_values(cells)
-        if not self.is_shared or own_holes(values[:1, self.observed]) is not None:
+        has_holes = own_holes(values[:1, self.observed]) is not None
+        if not (self.is_shared or has_holes) and self.takes_holes:
+            return self._scores(cells, values, self._distance_gaps(values), self.log_dets[:, None], log_prevalence)
+        if not self.is_shared or has_holes:
             return self._scores(cells, values, *self._measure(values)[:2], log_prevalence)
         slopes, constants = self._linear_terms
         scores = slopes @ values[:, self.observed].T
@@ -169,3 +197,10 @@ class Gaussians:
 
     def rows_from_uniforms(self, k: int, uniforms: Array) -> Array:
         return self.means[k] + ndtri(uniforms[:, :-2]) @ self.roots[k % len(self.roots)]
+
+
+def _banded(matrices: Array) -> list[Array]:
+    """Lower triangles with one more column in front, in bands of rows without their zeros. Classes are stacked."""
+    p = matrices.shape[1]
+    edges = np.linspace(0, p, min(max(p // 16, 1), 4) + 1).astype(int)
+    return [matrices[:, start:stop, : stop + 1].reshape(-1, stop + 1) for start, stop in pairwise(edges)]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import fdtrc
 
-from bayesdecide.arrays import Array, blocks, equal_groups, log_sum_exp, softmax
+from bayesdecide.arrays import BLOCK_CELLS, Array, blocks, equal_groups, log_sum_exp, softmax
 from bayesdecide.data.cells import Cells
 from bayesdecide.predictive import Assessment
 from bayesdecide.predictive.averaging import Averaging, Estimate, average_densities
@@ -24,6 +24,8 @@ from bayesdecide.truncation import tail_moments
 
 # Every row meets this many replicates first.
 N_REPLICATES = 240
+# More replicates help only if they rest on more of the draws.
+DRAWS_PER_REPLICATE = 2
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,10 @@ class Mixture:
             self.averaging.draws_in_pass(part.draws.n_draws, self.averaging.pass_divisors[0]) for part in self.parts
         ]
 
+    @cached_property
+    def _n_draws(self) -> int:
+        return sum(part.draws.n_draws for part in self.parts)
+
     @property
     def is_sampled(self) -> bool:
         return self.parts[0].draws.n_draws > 1
@@ -128,12 +134,12 @@ class Mixture:
 
     def assess(self, cells: Cells, log_prevalence: Array, counts: Array | None) -> Assessment:
         completed, first_divisor = self._completed(cells), self.averaging.pass_divisors[0]
-        first = list(self._seen(completed, log_prevalence, first_divisor))
+        first, estimates = zip(*self._seen(completed, log_prevalence, first_divisor), strict=True)
 
         def replicates(rows: Array | slice, size: int) -> Array:
-            seen, divisor = first, max(first_divisor * N_REPLICATES // size, 1)
-            if self.is_sampled and divisor < first_divisor:  # More replicates rest on more of the draws.
-                seen, rows = list(self._seen(completed.take(rows), log_prevalence, divisor)), slice(None)
+            seen, divisor = list(first), max(self._n_draws // (DRAWS_PER_REPLICATE * size), 1)
+            if self.is_sampled and size > N_REPLICATES and divisor < first_divisor:
+                seen, rows = self._seen_again(first, completed, rows, divisor), slice(None)
             found = [
                 self._replicator(places, size, seen[0].measures.p)(
                     [seen[i] for i in places], rows, log_prevalence, counts
@@ -142,7 +148,7 @@ class Mixture:
             ]
             return np.concatenate(found, axis=-1, dtype=np.float32)
 
-        log_proba, error = self._refine(completed, log_prevalence, [each.estimate for each in first])
+        log_proba, error = self._refine(completed, log_prevalence, estimates)
         return Assessment(softmax(log_proba, axis=0), self._typicality(first), error, replicates)
 
     def combine(self, estimates: Sequence[Estimate]) -> tuple[Array, Array, Array]:
@@ -185,9 +191,9 @@ class Mixture:
             yield self.parts[i], at, own
 
     @cached_property
-    def matched(self) -> Mixture:
-        """With one Student-t in place of each setting's draws: nearly the same, and far cheaper."""
-        return replace(self, parts=[replace(part, draws=part.draws.matched) for part in self.parts])
+    def rough(self) -> RoughMixture:
+        parts = [replace(part, draws=part.draws.matched) for part in self.parts]
+        return RoughMixture(parts, self.seed, self.averaging, self.observed)
 
     @cached_property
     def weights(self) -> Array:
@@ -227,7 +233,7 @@ class Mixture:
         ]
         return _Completed(values, list(np.broadcast_arrays(*added)))
 
-    def _seen(self, rows: _Completed, log_prevalence: Array, divisor: int) -> Iterator[Seen]:
+    def _seen(self, rows: _Completed, log_prevalence: Array, divisor: int) -> Iterator[tuple[Seen, Estimate]]:
         points = self.project(rows.values)
         for part, added in zip(self.parts, rows.corrections, strict=True):
             draws, own = part.draws, points[part.space]
@@ -235,14 +241,25 @@ class Mixture:
             deviances = draws.deviances(measures.distances, measures.p)
             levels = log_prevalence[:, None] if added is None else log_prevalence[:, None] + added
             estimate = average_densities(deviances, measures.log_peaks, levels, self.averaging)
-            yield Seen(draws, own, measures, estimate, added)
+            yield Seen(draws, own, measures, estimate.log_proba, added), estimate
+
+    def _seen_again(
+        self, first: Sequence[Seen], completed: _Completed, rows: Array | slice, divisor: int
+    ) -> list[Seen]:
+        """Some of the rows, under more of the draws."""
+        some, seen = completed.take(rows), []
+        points = self.project(some.values)
+        for part, before, added in zip(self.parts, first, some.corrections, strict=True):
+            measures = part.draws.measure(points[part.space], self.averaging.draws_in_pass(part.draws.n_draws, divisor))
+            seen.append(Seen(part.draws, points[part.space], measures, before.log_proba[:, rows], added))
+        return seen
 
     def _estimates(self, rows: _Completed, log_prevalence: Array, divisor: int) -> list[Estimate]:
-        return [each.estimate for each in self._seen(rows, log_prevalence, divisor)]
+        return [estimate for _, estimate in self._seen(rows, log_prevalence, divisor)]
 
     def _refine(self, all_rows: _Completed, log_prevalence: Array, first: Sequence[Estimate]) -> tuple[Array, Array]:
         log_proba, error, bias = self.combine(first)
-        accepted = self.averaging.accepted_error * np.sqrt(4000 / sum(part.draws.n_draws for part in self.parts))
+        accepted = self.averaging.accepted_error * np.sqrt(4000 / self._n_draws)
         for divisor in self.averaging.pass_divisors[1:]:
             # A row skips a pass that is unlikely to be enough.
             hopeful = (error < 0.9 * accepted * np.sqrt(self.averaging.pass_divisors[0] / divisor)) | (divisor == 1)
@@ -263,3 +280,25 @@ class Mixture:
         nearest = np.tensordot(self.weights, np.log1p(distances), axes=1).argmin(axis=0)
         own = distances[:, nearest, np.arange(len(nearest))]
         return np.minimum(self.weights @ fdtrc(p, dofs[:, nearest], own / p), 1)
+
+
+class RoughMixture(Mixture):
+    """With one Student-t in place of each setting's draws, in single precision: nearly the same, and far cheaper."""
+
+    @property
+    def block_rows(self) -> int:
+        n_classes, _, size = self.parts[0].draws.locations.shape
+        n_groups = max(len(part.draws.precisions.cells) for part in self.parts)
+        return max(16, BLOCK_CELLS // max(2 * n_classes, n_groups * size // 4, self.parts[0].space.n_features))
+
+    def scores(self, cells: Cells, log_prevalence: Array) -> Array:
+        rows, proba = self._completed(cells), np.zeros((len(log_prevalence), len(cells)), np.float32)
+        points = self.project(rows.values)
+        for part, added in zip(self.parts, rows.corrections, strict=True):
+            distances, _, log_peaks, p = part.draws.measure(points[part.space], 1)
+            levels = log_peaks[:, 0] + log_prevalence[:, None] + (0 if added is None else added)
+            scores = part.draws.deviances(distances.astype(np.float32).clip(max=1e30), p)[:, 0]
+            scores *= -0.5
+            scores += (levels - levels.max(axis=0)).astype(np.float32)
+            proba += np.float32(part.weight) * softmax(scores, axis=0)
+        return np.log(proba)

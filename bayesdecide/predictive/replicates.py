@@ -14,7 +14,7 @@ import numpy as np
 from scipy.special import chdtri, digamma, ndtri, zeta
 
 from bayesdecide.arrays import Array, diagonal, softmax
-from bayesdecide.predictive.averaging import Estimate, tempering_power
+from bayesdecide.predictive.averaging import tempering_power
 from bayesdecide.predictive.draws import Draws, Measures
 from bayesdecide.predictive.precisions import Points
 from bayesdecide.predictive.student import combined_dof, deviance
@@ -25,7 +25,8 @@ EFFECTIVE_SHARE = 0.15
 EXACT_TERMS = 3
 # From here on, the cube of a normal is a chi-square to within a few percent, out to its hundredths.
 EXACT_BELOW_DOF = 6
-MOST_REPLICATES, SOBOL_BITS = 2**13, 30
+MOST_REPLICATES, SOBOL_BITS = 2**12, 30
+LONG_ROW = 128
 
 
 def _single(values: Array) -> Array:
@@ -40,10 +41,10 @@ def _sobol_points(n_dimensions: int) -> Array:
 
 
 def _even_uniforms(n_kinds: int, n_classes: int, size: int, rng: np.random.Generator) -> Array:
-    """Shifted Sobol points as (kind, class, replicate, 1). Their order, which picks the class, is a dimension too."""
+    """Shifted Sobol points as (kind, class, 1, replicate). Their order, which picks the class, is a dimension too."""
     points = _sobol_points(n_kinds * n_classes + 1)[:, :size]
     points = points ^ rng.integers(2**SOBOL_BITS, size=(len(points), 1))
-    return ((points[1:, points[0].argsort()] + 0.5) / 2**SOBOL_BITS).reshape(n_kinds, n_classes, size, 1)
+    return ((points[1:, points[0].argsort()] + 0.5) / 2**SOBOL_BITS).reshape(n_kinds, n_classes, 1, size)
 
 
 def _chi_squares(dof: Array | int, uniforms: Array) -> Array:
@@ -56,12 +57,12 @@ def _chi_squares(dof: Array | int, uniforms: Array) -> Array:
 
 
 def _log_det_draws(dof: Array, settings: Array, p: int, rng: np.random.Generator) -> Array:
-    """Sums of the logs of chi-squares on dof + 1 to dof + p - 2, each over dof. `dof` is (class, setting, 1)."""
+    """Sums of the logs of chi-squares on dof + 1 to dof + p - 2, each over dof. `dof` is (class, 1, setting)."""
     dofs = dof[..., None] + np.arange(1, max(p - 1, 1))
-    exact, rest = dofs[:, settings, :, :EXACT_TERMS], dofs[..., EXACT_TERMS:] / 2
-    logs = np.log(rng.chisquare(exact) / dof[:, settings, :, None]).sum(axis=-1)
+    exact, rest = dofs[:, :, settings, :EXACT_TERMS], dofs[..., EXACT_TERMS:] / 2
+    logs = np.log(rng.chisquare(exact) / dof[:, :, settings, None]).sum(axis=-1)
     mean, variance = (digamma(rest) - np.log(dof[..., None] / 2)).sum(axis=-1), zeta(2, rest).sum(axis=-1)
-    return logs + mean[:, settings] + np.sqrt(variance[:, settings]) * rng.standard_normal(logs.shape)
+    return logs + mean[..., settings] + np.sqrt(variance[..., settings]) * rng.standard_normal(logs.shape)
 
 
 def family(draws: Draws) -> str:
@@ -78,7 +79,7 @@ class Seen:
     draws: Draws
     points: Points
     measures: Measures
-    estimate: Estimate
+    log_proba: Array
     corrections: Array | None
 
     @cached_property
@@ -89,30 +90,32 @@ class Seen:
 class Replicator:
     """Fixed random numbers for settings of one family, which get `sizes` replicates, one setting after another.
 
-    Working arrays are (class, replicate, row), in single precision, which is ample for quantiles. Where a
+    Working arrays are (class, row, replicate), in single precision, which is ample for quantiles. Where a
     number depends on whether the class has the row, it is held as a pair: without, and the change with it.
     """
 
     def __init__(self, draws: Sequence[Draws], sizes: Array, p: int, rng: np.random.Generator) -> None:
         self.family, self.sizes, self.offsets = family(draws[0]), sizes, rng.random(len(sizes))
         self.settings, self.starts = np.repeat(np.arange(len(sizes)), sizes), sizes.cumsum() - sizes
-        shape = (len(draws[0].locations), len(self.settings), 1)
-        along, self.for_shares, turn, centre, stretch, across = _even_uniforms(6, *shape[:2], rng)
+        places = np.arange(len(self.settings)) + (self.offsets - self.starts).repeat(sizes)
+        self.places = _single(places / sizes.repeat(sizes))  # Evenly spread from 0 to 1 within each setting.
+        shape = (len(draws[0].locations), 1, len(self.settings))
+        along, self.for_shares, turn, centre, stretch, across = _even_uniforms(6, shape[0], shape[2], rng)
         self.along, self.turn, self.centre = _single(ndtri([along, turn, centre]))
         self.across = _single(
             _chi_squares(p - 1, across) if p > EXACT_BELOW_DOF else 2 * rng.standard_gamma((p - 1) / 2, shape)
         )
         self.seed, self.share_draws = rng.integers(2**63), dict[bytes, tuple[Array, Array]]()
         by_setting = [(each.dof, each.mean_variance, each.centre_variance + np.zeros(shape[0])) for each in draws]
-        dofs, mean_variance, centre_variance = np.transpose(by_setting, (1, 2, 0))[..., None]
-        self.variance = _single(np.maximum(mean_variance - centre_variance, 0))[:, self.settings]
-        self.centre_spread = 2 * np.sqrt(np.mean(centre_variance / (1 + mean_variance), axis=0))[:, 0]
+        dofs, mean_variance, centre_variance = np.transpose(by_setting, (1, 2, 0))[:, :, None]
+        self.variance = _single(np.maximum(mean_variance - centre_variance, 0)).repeat(sizes, axis=2)
+        self.centre_spread = 2 * np.sqrt(np.mean(centre_variance / (1 + mean_variance), axis=0))[0]
         if self.family == "nothing":
             return
         # Bartlett's chi-squares over the degrees of freedom. The row adds one to each, which in effect
         # swaps the first for one after the last.
-        dof = dofs[:, self.settings]
-        self.dof, self.widths = _single(dof), _single(dofs * (1 + mean_variance)).T.ravel()
+        dof = dofs.repeat(sizes, axis=2)
+        self.dof, self.widths = _single(dof), _single(dofs * (1 + mean_variance)).repeat(sizes, axis=2)
         last, after = (_chi_squares(dof + extra, stretch) / dof for extra in (p - 1, p))
         self.stretch = _single(last), _single(after - last)
         if self.family == "each class's own":
@@ -129,7 +132,7 @@ class Replicator:
         if self.family == "a common one" or self.centre_spread.any():
             products = np.array([_of_rows(each.products.T, rows).T for each in seen])
         if self.family == "a common one":
-            distances = self._with_common_covariance(distances, picked, products)
+            distances = self._with_common_covariance(distances, has_row, picked, products)
         elif self.family == "each class's own":
             widening = 1 + has_row * (distances / (self.dof * (1 + self.variance)))
             log_dets = log_dets + _given(has_row, *self.log_det) - np.log(widening)
@@ -146,33 +149,29 @@ class Replicator:
         scores -= log_dets
         scores *= -0.5
         if corrections := [each.corrections[:, rows] for each in seen if each.corrections is not None]:
-            scores += _single(np.stack(corrections, axis=1))[:, self.settings]
+            scores += _single(np.stack(corrections, axis=2)).repeat(self.sizes, axis=2)
         scores += self._log_prevalences(has_row, log_prevalence, counts)
-        return softmax(scores, axis=0).mT
+        return softmax(scores, axis=0)
 
     def _resampled(self, seen: Sequence[Seen], rows: Array | slice) -> tuple[Array, Array, Array, Array]:
-        """Each replicate's class (replicate, row), and the distances, log determinants and tails of its draw."""
+        """Each replicate's class (row, replicate), and the distances, log determinants and tails of its draw."""
         distances = _single(np.minimum(np.hstack([each.measures.distances[..., rows] for each in seen]), 1e30))
-        log_dets = np.hstack([_relative_log_dets(each.measures, rows, len(distances)) for each in seen])
-        proba = np.exp(np.stack([each.estimate.log_proba[:, rows] for each in seen], axis=1))
-        n_draws = np.array([each.measures.distances.shape[1] for each in seen])
-        tail_dof = combined_dof(
-            np.concatenate([np.resize(e.draws.tail_dof, n) for e, n in zip(seen, n_draws, strict=True)])
-        )
-        if n_draws.max() == 1:
-            places = np.arange(len(self.settings)) - self.starts[self.settings]
-            shares = _single((places + self.offsets[self.settings]) / self.sizes[self.settings])[:, None]
-            picked = np.zeros((len(places), proba.shape[2]), np.int16)
+        log_dets = np.hstack([_relative_log_dets(each.measures, rows) for each in seen])
+        proba = np.exp(np.stack([each.log_proba[:, rows] for each in seen], axis=2))
+        tail_dof = combined_dof(np.concatenate([each.draws.tail_dof for each in seen]))
+        if distances.shape[1] == len(seen):  # In closed form, a setting has no draws to choose from.
+            picked = np.zeros((proba.shape[1], len(self.settings)), np.int16)
             for end in _single(proba[:-1].cumsum(axis=0)):
-                picked += shares >= end.repeat(self.sizes, axis=0)
-            distances, log_dets = (each.repeat(self.sizes, axis=1) for each in (distances, log_dets))
-            return picked, distances, log_dets, tail_dof[self.settings, None]
-        found = [_resample(each, rows, proba[:, i], self.sizes[i], self.offsets[i]) for i, each in enumerate(seen)]
-        picked, chosen = np.concatenate(found, axis=1)
-        chosen += (n_draws.cumsum() - n_draws)[self.settings, None]
-        has_drawn_tails = any(len(each.draws.tail_dof) > 1 for each in seen)
-        tails = tail_dof[chosen if has_drawn_tails else chosen[:, :1]]
-        return picked, _of_draws(distances, chosen), _of_draws(log_dets, chosen), tails
+                picked += self.places >= end.repeat(self.sizes, axis=1)
+            distances, log_dets = (each.mT.repeat(self.sizes, axis=2) for each in (distances, log_dets))
+            return picked, distances, log_dets, tail_dof.repeat(self.sizes)
+        found = [_resample(each, rows, proba[..., i], self.sizes[i], self.offsets[i]) for i, each in enumerate(seen)]
+        picked, chosen = np.ascontiguousarray(np.concatenate(found, axis=1).mT)
+        # Only a model of one setting draws its tails.
+        tail_dof = tail_dof.repeat(self.sizes) if len(tail_dof) == len(seen) else tail_dof[chosen]
+        n_draws = np.array([each.measures.distances.shape[1] for each in seen])
+        chosen += (n_draws.cumsum() - n_draws).repeat(self.sizes)
+        return picked, _of_draws(distances, chosen), _of_draws(log_dets, chosen), tail_dof
 
     def _centre_effect(self, products: Array) -> Array:
         """What an error in the centre that all classes share adds to their distances.
@@ -181,19 +180,21 @@ class Replicator:
         """
         floor = 1e-9 * (1 + products.trace(axis1=2, axis2=3))[..., None, None] * np.eye(products.shape[2])
         roots = _single(self.centre_spread[:, None, None, None] * np.linalg.cholesky(products + floor))
-        errors = np.split(self.centre[..., 0].T, self.starts[1:])
-        return np.hstack([error @ root for error, root in zip(errors, roots.transpose(0, 2, 3, 1), strict=True)])
+        effect = np.empty((*roots.shape[1:3], len(self.settings)), np.float32)
+        for root, start, size in zip(roots, self.starts, self.sizes, strict=True):
+            effect[..., start : start + size] = root @ self.centre[:, 0, start : start + size]
+        return effect.swapaxes(0, 1)
 
-    def _with_common_covariance(self, distances: Array, picked: Array, products: Array) -> Array:
+    def _with_common_covariance(self, distances: Array, has_row: Array, picked: Array, products: Array) -> Array:
         """Distances under one uncertain covariance: each offset is split along the picked class's and across it."""
         lengths, n_classes = diagonal(products), len(distances)
         gaps = np.abs(lengths[..., None] + lengths[..., None, :] - 2 * products)  # Squared, between the locations.
-        gaps = _single(gaps).transpose(3, 0, 2, 1).reshape(n_classes, len(self.widths), -1)
-        pairs = self.settings[:, None] * n_classes + picked
-        own = np.maximum(np.take_along_axis(distances, picked[None], axis=0)[0], 1e-12)
-        slope = (own + distances - _of_draws(gaps, pairs)) / (2 * own)
+        gaps = _single(gaps).transpose(3, 0, 2, 1).reshape(n_classes, len(gaps) * n_classes, -1)
+        own = np.maximum((has_row * distances).sum(axis=0), 1e-12)
+        slope = (own + distances - _of_draws(gaps, self.settings * n_classes + picked)) / (2 * own)
         across = np.maximum(distances - slope**2 * own, 0)
-        along = np.sqrt(own * (self.stretch[0][0] + self.stretch[1][0]) / (1 + own / self.widths.take(pairs)))
+        widening = 1 + own / (has_row * self.widths).sum(axis=0)
+        along = np.sqrt(own * (self.stretch[0][0] + self.stretch[1][0]) / widening)
         return (slope * along + np.sqrt(across / self.dof[0]) * self.turn) ** 2 + across * self.stretch[0]
 
     def _log_prevalences(self, has_row: Array, log_prevalence: Array, counts: Array | None) -> Array:
@@ -226,10 +227,12 @@ def _resample(seen: Seen, rows: Array | slice, proba: Array, size: int, offset: 
     return picked, cells - picked * n_draws
 
 
-def _relative_log_dets(measures: Measures, rows: Array | slice, n_classes: int) -> Array:
+def _relative_log_dets(measures: Measures, rows: Array | slice) -> Array:
     """As (class, draw, row or 1), about their mean, which single precision can hold."""
     log_dets = _of_rows(measures.log_dets, rows)
-    return np.broadcast_to(_single(log_dets - log_dets.mean(axis=(0, 1))), (n_classes, *log_dets.shape[1:]))
+    relative = np.empty((len(measures.distances), *log_dets.shape[1:]), np.float32)
+    relative[:] = log_dets - log_dets.sum(axis=(0, 1)) / log_dets[..., 0].size
+    return relative
 
 
 def _of_rows(values: Array, rows: Array | slice) -> Array:
@@ -238,9 +241,9 @@ def _of_rows(values: Array, rows: Array | slice) -> Array:
 
 
 def _of_draws(values: Array, chosen: Array) -> Array:
-    """From (class, draw, row or 1) to (class, replicate, row), by each replicate's draw."""
+    """From (class, draw, row or 1) to (class, row, replicate), by each replicate's draw."""
     n_rows = values.shape[2]
-    places = chosen if n_rows == 1 else chosen.astype(np.intp) * n_rows + np.arange(n_rows)
+    places = chosen if n_rows == 1 else chosen.astype(np.intp) * n_rows + np.arange(n_rows)[:, None]
     return values.reshape(len(values), -1).take(places, axis=1)
 
 
@@ -249,7 +252,9 @@ def _given(has_row: Array, without: Array, change: Array) -> Array:
 
 
 def _running_sum(rows: Array) -> Array:
-    """Down the first axis, in place: several times faster than `cumsum` there."""
+    """Down the first axis. Where rows are long, adding them in place is several times faster than `cumsum`."""
+    if rows.shape[1] < LONG_ROW:
+        return rows.cumsum(axis=0, dtype=rows.dtype)
     for i in range(1, len(rows)):
         rows[i] += rows[i - 1]
     return rows

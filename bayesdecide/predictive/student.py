@@ -24,6 +24,15 @@ def deviance(distances: Array, dof: Array, p: int, scale: Array | float = 1.0) -
     if np.min(dof) >= GAUSSIAN_DOF / 2:
         return distances * scale
     result = distances * (scale / dof).astype(distances.dtype)
-    np.log1p(result, out=result)
+    result = _log1p_single(result) if result.dtype == np.float32 else np.log1p(result, out=result)
     result *= (dof + p).astype(distances.dtype)
     return result
+
+
+def _log1p_single(values: Array) -> Array:
+    """NumPy vectorises `log` on more processors than `log1p`. What rounding takes from 1 + x is put back."""
+    sums = values + 1
+    values -= sums - 1
+    values /= sums
+    values += np.log(sums, out=sums)
+    return values
