@@ -15,10 +15,10 @@ from uuid import uuid4
 _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
-def write_bytes(path: str | os.PathLike[str], data: bytes) -> None:
+def write_bytes(path: str | os.PathLike[str], *parts: bytes) -> None:
     """Write finished bytes. HDF5 and zip writers crash or leak when a disk fills under them, so they get none."""
-    with atomic_path(path) as scratch:
-        scratch.write_bytes(data)
+    with atomic_path(path) as scratch, scratch.open("wb") as file:
+        file.writelines(parts)
 
 
 @contextmanager

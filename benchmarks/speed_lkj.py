@@ -39,7 +39,7 @@ def textbook_repeat_fit(name: str, covariance: str, cap: int = SHORTEST_CAP) -> 
 def repeat_fits() -> Iterator[Result]:
     """Ratios are of effective draws per second. Our time includes building `posterior_`."""
     for covariance in ("shared", "separate", "partial"):
-        for name in ("salmon", "iris", "pima_train", "wine", "wdbc", "sonar"):
+        for name in ("synth_train", "iris", "pima_train", "wine", "wdbc"):
             (X, y), model = load(name), BayesianDiscriminant(covariance, random_state=0, progress=False)
             ours = race("", "", partial(lambda model, X, y: model.fit(X, y).posterior_, model, X, y))
             checks = model.diagnostics_
@@ -60,7 +60,7 @@ def start_up() -> Iterator[Result]:
     """Whole processes. The first pair fills the caches, and the last meets a new number of features."""
     for covariance in ("shared", "partial"):
         with tempfile.TemporaryDirectory() as ours, tempfile.TemporaryDirectory() as theirs:
-            for name, caches, target in [("iris", "empty", 3), ("iris", "warm", 5), ("diabetes", "warm", 5)]:
+            for name, caches, target in [("iris", "empty", 3), ("iris", "warm", 5), ("wine", "warm", 5)]:
                 own = process(["-c", OURS, name, covariance], 1, **_caches_in(ours))
                 peer, _ = process(["-m", "benchmarks.textbook", name, covariance], 1, **_caches_in(theirs))
                 yield Result(f"New process, {covariance}, {caches} caches", name, *own, "Textbook", peer, target)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bayesdecide import BayesianDiscriminant
-from benchmarks.data import REFERENCE_SETS, load, small_sample
+from benchmarks.data import RDATASETS_SETS, SCIKIT_LEARN_SETS, load, small_sample
 
 
 def gaps(name: str, size: int, covariance: str) -> pd.DataFrame:
@@ -18,7 +18,9 @@ def gaps(name: str, size: int, covariance: str) -> pd.DataFrame:
     X, y = load(name)
     train, test = small_sample(y, size, seed=100)
     first, second = (
-        BayesianDiscriminant(covariance, random_state=seed, progress=False).fit(X[train], y[train]).decide(X[test])
+        BayesianDiscriminant(covariance, random_state=seed, progress=False)
+        .fit(X[train], y[train])
+        .decide(X[test], interval=None)
         for seed in (0, 1)
     )
     gap = (first.filter(regex=r"^p_\d+$") - second.filter(regex=r"^p_\d+$")).abs().max(axis=1)
@@ -33,7 +35,7 @@ def summarise(rows: pd.DataFrame) -> pd.Series:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--sets", nargs="+", default=REFERENCE_SETS)
+    parser.add_argument("--sets", nargs="+", default=[*SCIKIT_LEARN_SETS, *RDATASETS_SETS])
     parser.add_argument("--covariance", default="partial")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")

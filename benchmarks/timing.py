@@ -35,7 +35,16 @@ class Result:
     is_bound: bool = False
 
     def __str__(self) -> str:
-        cells = [self.job, self.size, _duration(self.seconds), f"{self.megabytes:.0f}", self.peer, "", "", ""]
+        cells = [
+            self.job,
+            self.size,
+            _duration(self.seconds),
+            f"{self.megabytes:.0f}".replace("nan", ""),
+            self.peer,
+            "",
+            "",
+            "",
+        ]
         if self.peer:
             ratio, over = self.ratio or self.peer_seconds / self.seconds, "over " * self.is_bound
             cells[5:7] = over + _duration(self.peer_seconds), f"{over}{_times(ratio)}"
@@ -48,7 +57,7 @@ class Result:
 def best_time(work: Work, budget: float = 0.4) -> float:
     """The least time over as many runs as fit the budget, and at least two unless one is long."""
     times: list[float] = []
-    while sum(times) < budget or (len(times) < 2 and sum(times) < 3):
+    while sum(times) < budget or (len(times) < 2 and sum(times) < 2):
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)
@@ -66,7 +75,8 @@ def peak_megabytes(work: Work) -> float:
 
 def race(job: str, size: str, ours: Work, peers: Mapping[str, Work] = {}, target: float | None = None) -> Result:
     """Ours against the fastest of the peers."""
-    megabytes, seconds = peak_megabytes(ours), best_time(ours)
+    seconds = best_time(ours)
+    megabytes = peak_megabytes(ours) if seconds < 1 else np.nan  # Tracing would make a long job far longer.
     peer_seconds, peer = min(((best_time(work), name) for name, work in peers.items()), default=(np.nan, ""))
     return Result(job, size, seconds, megabytes, peer, peer_seconds, target)
 

@@ -8,6 +8,8 @@ import nbformat
 from nbclient import NotebookClient
 
 SECONDS_PER_CELL = 600
+# What is stored must not depend on how fast the machine is.
+NO_PROGRESS = f"import bayesdecide.progress; bayesdecide.progress.QUIET_SECONDS = {SECONDS_PER_CELL}"
 
 
 def execute(path: Path) -> nbformat.NotebookNode:
@@ -20,6 +22,7 @@ def execute(path: Path) -> nbformat.NotebookNode:
             record_timing=False,
             coalesce_streams=True,
             resources={"metadata": {"path": folder}},
+            extra_arguments=[f"--IPKernelApp.exec_lines={NO_PROGRESS}"],
         ).execute()
     return notebook
 

@@ -10,9 +10,9 @@ from bayesdecide.cli.console import note
 from bayesdecide.data.cells import Cells
 from bayesdecide.decision import best_action
 from bayesdecide.estimators import PluginDiscriminant
-from bayesdecide.evaluation import evaluate_proba
 from bayesdecide.fitted.actions import quick_probabilities, with_close_calls_in_full
 from bayesdecide.messages import quoted
+from bayesdecide.scoring.result import evaluate_proba
 from bayesdecide.tables import Training
 
 MOST_TERMS = 30

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import fields
 from typing import Any, ClassVar, Self
 
@@ -47,6 +48,7 @@ from bayesdecide.predictive.batches import class_probabilities
 from bayesdecide.preparation.evidence import Evidence
 from bayesdecide.preparation.intake import Intake
 from bayesdecide.progress import progress_if_large, shows_progress
+from bayesdecide.threads import small_matrices
 
 
 class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -90,8 +92,9 @@ class Discriminant(ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Transformer
         groups : optional
             The subject of each row. On the Bayesian estimators, a subject's rows count as no more than they tell.
         """
-        engine = self._engine()
-        with progress_if_large("Fitting", self, math.prod(getattr(X, "shape", [math.inf]))):
+        engine, n_cells = self._engine(), math.prod(getattr(X, "shape", [math.inf]))
+        threads = small_matrices(n_cells) if isinstance(engine, AveragingEngine) else nullcontext()
+        with progress_if_large("Fitting", self, n_cells), threads:
             intake = self._first_chunk(engine, X, y, sample_weight, groups)
             model = Model.fit(engine, intake.evidence, intake)
         for note in model.notes:

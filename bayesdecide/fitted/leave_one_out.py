@@ -17,6 +17,7 @@ from bayesdecide.messages import TooLittleDataError, listed, warn
 from bayesdecide.predictive.batches import class_scores
 from bayesdecide.preparation.intake import Intake
 from bayesdecide.progress import Progress
+from bayesdecide.threads import in_threads, small_matrices
 
 # Up to this many subjects get a refit each. Of more, leaving out one in twenty gives all but the same model.
 MOST_REFITS, FOLDS = 50, 20
@@ -47,7 +48,7 @@ def left_out_probabilities(model: Model, intake: Intake, labels: Labels, cells: 
     else:
         folds = _folds(rows, subjects, each_alone=is_exact and model.is_point_estimate)
     refits = _Refits(model, engine, labels, cells, intake.subjects, log_prevalence)
-    with Progress("Refitting without the rows left out", len(folds)) as progress:
+    with Progress("Refitting without the rows left out", len(folds)) as progress, small_matrices(cells.values.size):
         for fold in folds:
             scores[:, labels.rows[fold]] = refits.scores_without(fold)
             progress.advance()
@@ -141,16 +142,24 @@ def _downdated(posterior: Posterior, rows: Dataset, log_prevalence: Array) -> tu
     """A row with limits is left out at likely values, and gets the full fit's correction for them."""
     scores = np.repeat(log_prevalence[:, None], len(rows), axis=1)
     unreliable, flat = np.zeros(len(rows), dtype=bool), np.zeros(len(log_prevalence))
-    for group, observed in patterns(rows.stated):
-        for block in blocks(len(group), 1, posterior.predictive().block_rows) if observed.any() else []:
-            at, cells = group[block], None if observed.all() else observed
-            some, correction = rows.take(at), np.zeros(1)
-            if some.sides is not None:
-                predictive = posterior.predictive(cells)
-                likely = some.with_values(predictive.likely_values(some))
-                some, correction = likely, predictive.scores(some, flat) - predictive.scores(likely, flat)
-            scores[:, at], unreliable[at] = posterior.left_out(some, cells, log_prevalence)
-            scores[:, at] += correction
+
+    def downdate(batch: tuple[Array, Array | None]) -> None:
+        at, cells = batch
+        some, correction = rows.take(at), np.zeros(1)
+        if some.sides is not None:
+            predictive = posterior.predictive(cells)
+            likely = some.with_values(predictive.likely_values(some))
+            some, correction = likely, predictive.scores(some, flat) - predictive.scores(likely, flat)
+        scores[:, at], unreliable[at] = posterior.left_out(some, cells, log_prevalence)
+        scores[:, at] += correction
+
+    batches = [
+        (group[block], None if observed.all() else observed)
+        for group, observed in patterns(rows.stated)
+        if observed.any()
+        for block in blocks(len(group), 1, posterior.predictive().block_rows)
+    ]
+    in_threads(downdate, batches)
     return scores, unreliable
 
 

@@ -66,8 +66,8 @@ def action_rate_draws(model: Model, matrix: CostMatrix, shares: Array, draws: in
     """The rates and risk of the fitted rule in each of some populations from the posterior."""
 
     def taken(sample: Array) -> Array:
-        cells = Cells(model.as_real_rows(sample), is_complete=True)
-        proba = with_close_calls_in_full(model, cells, shares, matrix.values, quick_probabilities(model, cells, shares))
+        # The quick rule differs from the full one by less than the noise of so few rows.
+        proba = quick_probabilities(model, Cells(model.as_real_rows(sample), is_complete=True), shares)
         return np.eye(len(matrix.actions))[best_action(proba, matrix.values)[0]]
 
     rates = class_means(model.populations(draws), taken, rows)

@@ -15,7 +15,9 @@ def hierarchical_model(X: np.ndarray, codes: np.ndarray, covariates: np.ndarray,
         noise = pm.Deterministic("noise_cov", within @ within.T)
         pm.Deterministic("cov", between @ between.T + noise)
         mu = pm.Normal("mu", X.mean(axis=0), sd, shape=(n_classes, p))
-        effects = pm.MvNormal("subject_effect", np.zeros(p), chol=between, shape=(subjects.max() + 1, p))
+        # With few rows for each subject, standard scores are easier to sample than the effects themselves.
+        scores = pm.Normal("subject_score", shape=(subjects.max() + 1, p))
+        effects = pm.Deterministic("subject_effect", scores @ between.T)
         means = mu[codes] + effects[subjects]
         if covariates.shape[1]:
             beta = pm.Normal("beta", 0, sd / (covariates.std(axis=0)[:, None] + 1e-12))

@@ -23,7 +23,7 @@ FORMAT_VERSION = 2
 # HDF5 can loop forever on one wrong byte in a part that it does not check. So a digest of the whole file follows
 # its end, where netCDF readers do not look.
 _DIGEST_MARK = b"\nbayesdecide sha256 "
-_DIGEST_SIZE = hashlib.sha256().digest_size
+_TRAILER_SIZE = len(_DIGEST_MARK) + hashlib.sha256().digest_size
 
 type Fields = dict[str, Any]
 
@@ -44,7 +44,7 @@ def write_fields(fields: Fields, groups: Mapping[str, xr.Dataset], path: str | o
     }
     # A copy: xarray returns a view, and Python 3.12 crashes at exit if a traceback still holds that.
     data = bytes(tree.to_netcdf(engine="h5netcdf", encoding=encoding))
-    write_bytes(path, data + _DIGEST_MARK + hashlib.sha256(data).digest())
+    write_bytes(path, data, _DIGEST_MARK, hashlib.sha256(data).digest())
 
 
 def _encoded(value: Any, name: str, arrays: dict[str, Array]) -> Any:
@@ -85,8 +85,8 @@ def read_tree(path: str | os.PathLike[str]) -> xr.DataTree:
     import xarray as xr
 
     data = Path(path).read_bytes()
-    content, digest = data[:-_DIGEST_SIZE], data[-_DIGEST_SIZE:]
-    if content.endswith(_DIGEST_MARK) and hashlib.sha256(content.removesuffix(_DIGEST_MARK)).digest() != digest:
+    content, trailer = memoryview(data)[:-_TRAILER_SIZE], data[-_TRAILER_SIZE:]
+    if trailer.startswith(_DIGEST_MARK) and trailer != _DIGEST_MARK + hashlib.sha256(content).digest():
         raise damaged_file_error(path)
     try:
         with xr.open_datatree(io.BytesIO(data), engine="h5netcdf", phony_dims="access") as tree:

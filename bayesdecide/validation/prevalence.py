@@ -12,10 +12,10 @@ from bayesdecide.data.labels import plain_labels
 from bayesdecide.decision import parse_prevalence, reweight
 from bayesdecide.estimators import ConjugateDiscriminant
 from bayesdecide.estimators.base import Discriminant
+from bayesdecide.fitted.actions import quick_probabilities
 from bayesdecide.fitted.model import Model
 from bayesdecide.fitted.simulation import class_means
 from bayesdecide.messages import collected_notes, listed, warn
-from bayesdecide.predictive.batches import class_probabilities
 from bayesdecide.preparation.space import WIDE_FEATURES
 from bayesdecide.progress import shows_progress
 from bayesdecide.scoring.intervals import check_level
@@ -100,7 +100,7 @@ def _posterior_means(model: Model, new: Array) -> tuple[Array, Array]:
     holes = np.isnan(new[rng.integers(len(new), size=_PATTERNS)])
 
     def proba(rows: Array) -> Array:
-        return class_probabilities(model.posterior.predictive, Cells(rows), even)
+        return quick_probabilities(model, Cells(rows), even)  # Any statistic serves, if both sides use the same.
 
     def proba_with_holes(rows: Array) -> Array:
         return proba(np.where(holes[rng.integers(_PATTERNS, size=len(rows))], np.nan, model.as_real_rows(rows)))

@@ -166,9 +166,11 @@ def test_the_hierarchical_template_recovers_its_parameters_and_beats_the_flat_mo
     model.save(tmp_path / "own.nc")
     loaded = load(tmp_path / "own.nc")
     pd.testing.assert_frame_equal(loaded.decide(new, groups=new_subjects, interval=None), tables[0])
-    assert "beta" in loaded.posterior_["posterior"] and "subject_effect" not in loaded.posterior_["posterior"]
+    assert "beta" in loaded.posterior_["posterior"] and not {"subject_effect", "subject_score"} & set(
+        loaded.posterior_["posterior"]
+    )
     data = model.inference_data(X, y, groups=subjects)
-    assert {"beta", "subject_effect"} <= set(data["prior"].data_vars) & set(data["log_prior"].data_vars)
+    assert {"beta", "subject_score"} <= set(data["prior"].data_vars) & set(data["log_prior"].data_vars)
     assert np.isfinite(az.loo(data).elpd)
 
 
