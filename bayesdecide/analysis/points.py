@@ -29,6 +29,8 @@ from bayesdecide.scoring.display import Block, Printable
 from bayesdecide.scoring.stakes import Stakes
 
 SIMULATED_CASES = 3000
+# This share of them get a grade at random, so that a rare one has cases to earn its points.
+ANY_GRADE = 0.05
 # Ranges of each measurement: more where there are few columns, since all then rests on those.
 RANGES_IN_ALL, FEWEST_RANGES, MOST_RANGES = 30, 5, 12
 # Cuts are rounded to the largest power of ten, or half of one, that is below this share of a range's usual width.
@@ -92,6 +94,10 @@ def _simulated(model: Model, is_chosen: Array) -> tuple[Cells, Array]:
         rows = np.flatnonzero(settings == i)
         values[np.ix_(rows, chosen)] = law.sample(rows % n_classes, chosen, rng)
     encoded = model.as_encoded(np.nan_to_num(values))
+    for j, grades in schema.grades.items():
+        nearest = nearest_level(encoded[:, [j]], np.transpose([grades]))
+        is_random = rng.random(len(values)) < ANY_GRADE
+        encoded[:, j] = np.where(is_random, rng.choice(grades, len(values)), np.take(grades, nearest))
     encoded[:, ~np.isin(np.arange(encoded.shape[1]), model.screening.kept[chosen])] = np.nan
     even = np.full(n_classes, 1 / n_classes)
     proba = class_probabilities(model.posterior.predictive, Cells(encoded[:, model.screening.kept]), even)
@@ -124,7 +130,9 @@ class _Line:
     @classmethod
     def of(cls, schema: Schema, column: int, cells: Cells, n_ranges: int) -> _Line:
         span, cuts = schema.spans[column], np.empty(0)
-        if (coding := schema.coding(column)) is None:
+        if (coding := schema.coding(column)) is None and span.start in schema.grades:
+            cuts = np.array(schema.grades[span.start][1:])
+        elif coding is None:
             # Evenly in normal scores, which reaches further into the tails than even shares do.
             shares = ndtr(np.linspace(-1, 1, n_ranges - 1) * ndtri(1 - 0.6 / n_ranges))
             cuts = np.quantile(cells.values[:, span.start], shares)

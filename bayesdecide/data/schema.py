@@ -22,6 +22,8 @@ from bayesdecide.messages import listed, quoted
 LARGEST_VALUE = 1e140
 # Enough rows to show a third value in nearly every column that has one.
 FIRST_ROWS = 32
+# A grade has at most so many values. They must recur this often on average, or keeping them would keep the column.
+MOST_GRADES, ROWS_PER_GRADE = 7, 4
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Schema:
     covariates, numerals : positions
         Numerals are text such as "4" and "6". They count as numbers, and a word among them as an unseen level.
     few_values : by a feature's position
-        The values of each numeric feature that has shown no more than two. With two, it is a flag.
+        The values of each numeric feature that has shown only a few. With two it is a flag, and with more a grade.
     """
 
     names: list[Any]
@@ -132,6 +134,11 @@ class Schema:
         starts, flags = {j: span.start for j, span in self.spans.items() if j not in self.categories}, self.flags
         return {start: self.names[j] for j, start in starts.items() if start not in flags}
 
+    @property
+    def grades(self) -> dict[int, Sequence[float]]:
+        """The values of each numeric feature that has a few, by its position. Models take them as measurements."""
+        return {j: values for j, values in (self.few_values or {}).items() if len(values) > 2}
+
     @cached_property
     def flags(self) -> dict[int, Sequence[float]]:
         """The two values of each numeric feature that has just two."""
@@ -202,11 +209,12 @@ class Schema:
         values, earlier, few = cells.values[:, : len(self.features)], self.few_values, {}
         if earlier is None:
             head = np.sort(values[:FIRST_ROWS], axis=0)
-            undecided = np.flatnonzero((head[1:] > head[:-1]).sum(axis=0) < 2).tolist()
+            undecided = np.flatnonzero((head[1:] > head[:-1]).sum(axis=0) < MOST_GRADES).tolist()
             earlier = {j: () for j in undecided if self.owners[j] not in self.categories}
         for j, known in earlier.items():
             found = np.union1d(known, pd.unique(values[:, j]))
-            if len(found := found[~np.isnan(found)]) <= 2 and (cells.sides is None or not cells.sides[:, j].any()):
+            most = max(2, len(known), min(MOST_GRADES, np.count_nonzero(~np.isnan(values[:, j])) // ROWS_PER_GRADE))
+            if len(found := found[~np.isnan(found)]) <= most and (cells.sides is None or not cells.sides[:, j].any()):
                 few[j] = found.tolist()
         return replace(self, few_values=few)
 

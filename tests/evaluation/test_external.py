@@ -5,7 +5,7 @@ from scipy import stats
 from scipy.special import logit
 from sklearn.metrics import roc_auc_score
 
-from bayesdecide import ConjugateDiscriminant, GaussianPopulation, PluginDiscriminant, points_card, validate
+from bayesdecide import ConjugateDiscriminant, GaussianPopulation, PluginDiscriminant, load, points_card, validate
 from bayesdecide.messages import collected_notes
 
 POPULATION = GaussianPopulation([[0, 0, 0, 0], [1.2, 0.8, 0, 0]])
@@ -108,3 +108,13 @@ def test_a_card_for_three_classes_and_one_for_a_rare_class(iris, stakes):
     assert np.mean(points_card(model).decide(X) == model.predict(X)) > 0.88
     rare, new = PluginDiscriminant(prevalence=[0.1, 0.9]).fit(*POPULATION.sample(50, 0)), POPULATION.sample(500, 1)[0]
     assert np.mean(points_card(rare).decide(new) == rare.predict(new)) > 0.9
+
+
+def test_a_card_cuts_a_numeric_grade_only_at_its_values(tmp_path):
+    rng, y = np.random.default_rng(0), np.arange(120) % 2
+    X = pd.DataFrame({"edema": rng.binomial(2, 0.1 + 0.4 * y) / 2, "age": rng.normal(50 + 5 * y, 10)})
+    ConjugateDiscriminant().fit(X, y).save(tmp_path / "model.nc")
+    points = points_card(load(tmp_path / "model.nc")).points.loc["edema", "points"]
+    assert points.index.tolist() == ["under 0.5", "0.5 to under 1", "1 or more", "not known"]
+    assert points[:3].is_monotonic_increasing
+    assert not ConjugateDiscriminant().fit(X[:6], y[:6]).schema_.grades  # Those would be the rows' own values.
