@@ -5,6 +5,7 @@ The card follows from the model alone: cases are simulated from it, and points a
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -95,9 +96,8 @@ def _simulated(model: Model, is_chosen: Array) -> tuple[Cells, Array]:
         values[np.ix_(rows, chosen)] = law.sample(rows % n_classes, chosen, rng)
     encoded = model.as_encoded(np.nan_to_num(values))
     for j, grades in schema.grades.items():
-        nearest = nearest_level(encoded[:, [j]], np.transpose([grades]))
         is_random = rng.random(len(values)) < ANY_GRADE
-        encoded[:, j] = np.where(is_random, rng.choice(grades, len(values)), np.take(grades, nearest))
+        encoded[:, j] = np.where(is_random, rng.choice(grades, len(values)), _nearest(grades, encoded[:, j]))
     encoded[:, ~np.isin(np.arange(encoded.shape[1]), model.screening.kept[chosen])] = np.nan
     even = np.full(n_classes, 1 / n_classes)
     proba = class_probabilities(model.posterior.predictive, Cells(encoded[:, model.screening.kept]), even)
@@ -111,7 +111,13 @@ def _simulated(model: Model, is_chosen: Array) -> tuple[Cells, Array]:
         encoded[:, :n_features] += (encoded[:, n_features:] - adjustment.centre) @ np.where(
             is_measured, adjustment.slopes, 0
         )
+        for j, grades in schema.grades.items():
+            encoded[:, j] = _nearest(grades, encoded[:, j])
     return Cells(encoded), proba
+
+
+def _nearest(grades: Sequence[float], values: Array) -> Array:
+    return np.take(grades, nearest_level(values[:, None], np.transpose([grades])))
 
 
 @dataclass(frozen=True)

@@ -209,11 +209,11 @@ class Schema:
         values, earlier, few = cells.values[:, : len(self.features)], self.few_values, {}
         if earlier is None:
             head = np.sort(values[:FIRST_ROWS], axis=0)
-            undecided = np.flatnonzero((head[1:] > head[:-1]).sum(axis=0) < MOST_GRADES).tolist()
+            undecided = np.flatnonzero((head[1:] > head[:-1]).sum(axis=0) < _most_grades(len(values))).tolist()
             earlier = {j: () for j in undecided if self.owners[j] not in self.categories}
         for j, known in earlier.items():
             found = np.union1d(known, pd.unique(values[:, j]))
-            most = max(2, len(known), min(MOST_GRADES, np.count_nonzero(~np.isnan(values[:, j])) // ROWS_PER_GRADE))
+            most = max(len(known), _most_grades(int(np.count_nonzero(~np.isnan(values[:, j])))))
             if len(found := found[~np.isnan(found)]) <= most and (cells.sides is None or not cells.sides[:, j].any()):
                 few[j] = found.tolist()
         return replace(self, few_values=few)
@@ -340,3 +340,7 @@ def _non_numeric(table: Any) -> list[int]:
     if not isinstance(table, pd.DataFrame):
         return []
     return [j for j, dtype in enumerate(table.dtypes.tolist()) if dtype.kind not in "fiub"]
+
+
+def _most_grades(n_rows: int) -> int:
+    return min(max(n_rows // ROWS_PER_GRADE, 2), MOST_GRADES)

@@ -138,6 +138,7 @@ def repeated_measures(n_subjects, seed):
     return pd.DataFrame(X, columns=["a", "b"]).assign(age=age), y, subjects
 
 
+@pytest.mark.filterwarnings("error::bayesdecide.SamplingWarning")
 def test_the_hierarchical_template_recovers_its_parameters_and_beats_the_flat_model(tmp_path):
     (X, y, subjects), (new, truth, new_subjects) = repeated_measures(40, 0), repeated_measures(1000, 1)
     options = {"covariates": ["age"], "random_state": 0, "progress": False}
@@ -166,11 +167,9 @@ def test_the_hierarchical_template_recovers_its_parameters_and_beats_the_flat_mo
     model.save(tmp_path / "own.nc")
     loaded = load(tmp_path / "own.nc")
     pd.testing.assert_frame_equal(loaded.decide(new, groups=new_subjects, interval=None), tables[0])
-    assert "beta" in loaded.posterior_["posterior"] and not {"subject_effect", "subject_score"} & set(
-        loaded.posterior_["posterior"]
-    )
+    assert "beta" in loaded.posterior_["posterior"] and "subject_effect" not in loaded.posterior_["posterior"]
     data = model.inference_data(X, y, groups=subjects)
-    assert {"beta", "subject_score"} <= set(data["prior"].data_vars) & set(data["log_prior"].data_vars)
+    assert {"beta", "mu"} <= set(data["prior"].data_vars) & set(data["log_prior"].data_vars)
     assert np.isfinite(az.loo(data).elpd)
 
 

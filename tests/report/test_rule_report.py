@@ -38,9 +38,13 @@ def check_layout(page):
         page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         assert page.evaluate("[...document.querySelectorAll('.scroll')].every(t => t.scrollWidth <= t.clientWidth)")
-        page.wait_for_function(
-            f"[...document.images].every(i => (i.currentSrc == i.src) == {str(width > 380).lower()})"
-        )
+        # Playwright's own waits would evaluate text, which the page's security policy forbids.
+        shows_its_pictures = "isWide => [...document.images].every(i => (i.currentSrc == i.src) == isWide)"
+        for _ in range(100):
+            if is_right := page.evaluate(shows_its_pictures, width > 380):
+                break
+            page.wait_for_timeout(100)
+        assert is_right
         assert page.locator("nav").is_visible() == (media == "screen")
     assert page.locator("#points-card").bounding_box()["height"] < 978  # One page of A4 within its margins.
     assert 4 <= len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) <= 9
