@@ -58,7 +58,7 @@ def gaussian_action_rates(
         sources = softmax(scores, axis=2) if population is None else np.eye(n_classes)[:, None].repeat(len(normals), 1)
         return np.moveaxis(sources, 2, 0), np.eye(n_actions)[actions.reshape(n_classes, -1)]
 
-    return simulated_rates(tally, n_classes, dimension, tolerance)
+    return simulated_rates(tally, n_classes, dimension, tolerance)[0]
 
 
 def _log_density_ratio(rule: Gaussians, truth: Gaussians, k: int) -> QuadraticForm:

@@ -20,8 +20,8 @@ _HALF_CELL = 2.0**-31  # moves Sobol's 30-bit points off 0, whose normal quantil
 
 def simulated_rates(
     tally: Callable[[Array], tuple[Array, Array]], n_classes: int, dimension: int, tolerance: float
-) -> Array:
-    """The mean (class, part) of a statistic in each class, from scrambled Sobol sequences with a fixed seed.
+) -> tuple[Array, float]:
+    """The mean (class, part) of a statistic in each class, and its error, from seeded, scrambled Sobol sequences.
 
     `tally` makes a row of every class from each of its uniform points [n, dimension]. It returns the weights and the
     statistic of those rows, as [class, source class, point] and [source class, point, part].
@@ -53,13 +53,14 @@ def simulated_rates(
     drawn = 2 ** max(4, int(np.ceil(np.log2(8 / tolerance / _SEQUENCES))))
     with Progress("Simulating error rates", drawn * _SEQUENCES) as progress:
         sums = more_sums(drawn)
-        while drawn * _SEQUENCES < (1.5 / tolerance) ** 2:
-            error = _STANDARD_ERRORS * (sums[..., :-1] / sums[..., -1:]).std(axis=0, ddof=1).max() / np.sqrt(_SEQUENCES)
-            if error <= tolerance:
-                break
+        while (error := _error(sums)) > tolerance and drawn * _SEQUENCES < (1.5 / tolerance) ** 2:
             # Each run of points is even in itself if its length is a power of 2 that divides the number before it.
             lacking = drawn * ((error / tolerance) ** 2 - 1)
             size = min(drawn & -drawn, 2 ** int(np.log2(max(lacking, drawn / 8))))
             progress.total = (drawn + max(lacking, size)) * _SEQUENCES
             sums, drawn = sums + more_sums(size), drawn + size
-    return sums[..., :-1].sum(axis=0) / sums[..., -1:].sum(axis=0)
+    return sums[..., :-1].sum(axis=0) / sums[..., -1:].sum(axis=0), min(error, tolerance)
+
+
+def _error(sums: Array) -> float:
+    return float(_STANDARD_ERRORS * (sums[..., :-1] / sums[..., -1:]).std(axis=0, ddof=1).max() / np.sqrt(_SEQUENCES))

@@ -21,6 +21,8 @@ from bayesdecide.progress import tracked
 ROWS_TIMES_FEATURES = 2**19
 # The accuracy of a rate. A posterior is dearer to simulate, and its few rows tell far less than this.
 PLUGIN_TOLERANCE, BAYESIAN_TOLERANCE = 0.001, 0.003
+# Rows under all the draws are far dearer than others, so they may use up most of it.
+CORRECTION_SHARE = 0.8
 
 
 def new_rows(model: Model, sizes: Array, rng: np.random.Generator) -> Any:
@@ -51,14 +53,15 @@ def action_rates(model: Model, costs: CostMatrix, prevalence: Array, tolerance: 
             taken = np.eye(n_actions)[best_action(full, costs.values)[0]] - taken
         return origins, taken.reshape(n_classes, -1, n_actions)
 
-    def rates_of(is_correction: bool, share: float) -> Array:
-        error = share * (BAYESIAN_TOLERANCE if tolerance is None else tolerance)
+    def rates_of(is_correction: bool, error: float) -> tuple[Array, float]:
         return simulated_rates(partial(tally, is_correction=is_correction), n_classes, len(model.features) + 2, error)
 
+    tolerance = BAYESIAN_TOLERANCE if tolerance is None else tolerance
     if not mixture.is_sampled:
-        return rates_of(False, 1)
+        return rates_of(False, tolerance)[0]
     # The quick rule takes the many rows. It seldom differs from the full one, so few rows correct it.
-    rates = np.maximum(rates_of(False, np.sqrt(3 / 4)) + rates_of(True, np.sqrt(1 / 4)), 0)
+    correction, error = rates_of(True, CORRECTION_SHARE * tolerance)
+    rates = np.maximum(rates_of(False, np.sqrt(tolerance**2 - error**2))[0] + correction, 0)
     return rates / rates.sum(axis=1, keepdims=True)
 
 

@@ -109,7 +109,7 @@ def test_simulation_meets_its_tolerance_in_many_dimensions_and_repeats():
         return np.ones((1, 1, len(uniforms))), is_inside[None, :, None]
 
     def rates():
-        return simulated_rates(tally, 1, 20, 3e-3)
+        return simulated_rates(tally, 1, 20, 3e-3)[0]
 
     assert rates()[0, 0] == pytest.approx(stats.chi2.cdf(20, 20), abs=3e-3)
     assert np.array_equal(rates(), rates())
