@@ -21,6 +21,7 @@ from threadpoolctl import threadpool_limits
 import bayesdecide as bd
 from bayesdecide.arrays import Array
 from bayesdecide.evaluation import calibration_curve
+from bayesdecide.plots.parameters import correlation_limits
 
 SIZES, NEW_ROWS = (5, 10, 20), 2000
 EVEN = {"prevalence": [0.5, 0.5]}
@@ -92,9 +93,11 @@ def _credible(name: str, model: bd.ConjugateDiscriminant, case: Case, new: Array
     yield f"90%: a case's probability, {name}", covers(table["p_1_low"], table["p_1_high"], case.true_proba(new))
     slopes, table = np.linalg.solve(population.covariances[0], population.means[1]), bd.coefficients(model, draws=480)
     yield f"90%: coefficients, {name}", covers(table["low"], table["high"], slopes)
-    covariances = model.parameter_draws(480)[1][:, 0]
-    correlations = covariances[:, 0, 1] / np.sqrt(covariances[:, 0, 0] * covariances[:, 1, 1])
-    yield f"90%: a correlation, {name}", covers(*np.quantile(correlations, [[0.05], [0.95]]), 0.3)
+    covariances, scatter = model.parameter_draws(480)[1][:, 0], model.moments_.scatter(0)
+    draws, sample = (each[..., 0, 1] / np.sqrt(each[..., 0, 0] * each[..., 1, 1]) for each in (covariances, scatter))
+    yield f"90%: a correlation's posterior, {name}", covers(*np.quantile(draws, [[0.05], [0.95]]), 0.3)
+    low, _, high = correlation_limits(draws[:, None], sample, model.class_counts_[0] - 1)
+    yield f"90%: a correlation as plotted, {name}", covers(low, high, 0.3)
 
 
 def prevalence(case: Case, size: int, seed: int) -> Findings:

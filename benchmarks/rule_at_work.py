@@ -74,7 +74,7 @@ def explain(seeds: int) -> Iterator[str]:
             gap = np.abs(model.explain(new, 1).to_numpy() - theirs().values).max()
             seconds = best_time(partial(model.explain, new, 1)), best_time(theirs)
             yield (
-                f"| {name} | {p} | {seconds[0] * 1e3:.3g} ms | {seconds[1] * 1e3:.0f} ms | "
+                f"| {name} | {p} | {seconds[0] * 1e3:,.1f} ms | {seconds[1] * 1e3:.0f} ms | "
                 f"{seconds[1] / seconds[0]:.0f}x | {gap:.0e} |"
             )
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from scipy.special import ndtri
 
 from bayesdecide.arrays import Array, diagonal, outer
 from bayesdecide.options import check_count
@@ -80,8 +81,8 @@ def plot_ellipses(
 def plot_correlations(model: Any, *, most: int = 10, ax: Axes | None = None) -> Axes:
     """The `most` strongest correlations within classes: posterior medians and 90% intervals.
 
-    A cross marks the sample's own correlation, and for `BayesianDiscriminant` a grey bar holds 90% of the
-    prior. Classes that share a covariance are drawn as one.
+    Each interval also spans the classical one about the sample's own correlation, which a cross marks. For
+    `BayesianDiscriminant` a grey bar holds 90% of the prior. Classes that share a covariance are drawn as one.
     """
     names, moments = model.features_, model.moments_
     if len(names) < 2:
@@ -95,7 +96,8 @@ def plot_correlations(model: Any, *, most: int = 10, ax: Axes | None = None) -> 
     strengths = np.where(owners[first] == owners[second], 0, np.abs(posterior.mean(axis=0)).mean(axis=0))
     strongest = np.argsort(-strengths)[: check_count("most", most, 1)]
     sample = _correlations(np.array([factor.T @ factor for factor in factors]))[:, strongest]
-    low, median, high = np.quantile(posterior[..., strongest], [0.05, 0.5, 0.95], axis=0)
+    dof = np.maximum(moments.counts - 1, 0)
+    low, median, high = correlation_limits(posterior[..., strongest], sample, dof.sum() if is_shared else dof[:, None])
     rows = np.arange(len(strongest))
 
     ax = axes(ax, rows_height(len(rows) * min(len(factors) + 1, 4) // 2))
@@ -116,6 +118,17 @@ def plot_correlations(model: Any, *, most: int = 10, ax: Axes | None = None) -> 
     pairs = np.column_stack([first, second])[strongest]
     name_rows(ax, (f"{short(names[i])} and\n{short(names[j])}" for i, j in pairs))
     return finish(ax, "Correlation within class" + ", with 90% interval" * (len(posterior) > 1), "", legend)
+
+
+def correlation_limits(draws: Array, sample: Array, dof: Array) -> tuple[Array, Array, Array]:
+    """The posterior median between 90% limits. Priors that decide well pull correlations to 0 too firmly to be
+    believed of any one, so the limits take in Fisher's.
+    """
+    low, median, high = np.quantile(draws, [0.05, 0.5, 0.95], axis=0)
+    if len(draws) == 1:
+        return low, median, high
+    centre, reach = np.arctanh(np.clip(sample, -0.999999, 0.999999)), ndtri(0.95) / np.sqrt(np.maximum(dof - 2, 1e-3))
+    return np.fmin(low, np.tanh(centre - reach)), median, np.fmax(high, np.tanh(centre + reach))
 
 
 def _prior_draws(model: Any) -> tuple[Array, Array]:

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from scipy.stats import chi2
 from sklearn.metrics import roc_auc_score
 
-from bayesdecide import BayesianDiscriminant, ConjugateDiscriminant, PluginDiscriminant, compare, panels, plots
+from bayesdecide import BayesianDiscriminant, ConjugateDiscriminant, PluginDiscriminant, Prior, compare, panels, plots
 from bayesdecide.evaluation import GaussianPopulation, study
 
 CLASSES, FEATURES = ["$a_b$", "_x"], ["<b>x</b>", r"$\nonsense$"]
@@ -221,3 +221,12 @@ def test_an_explanation_is_a_bar_for_each_share_and_panels_a_curve(iris):
     assert [label.get_text() for label in ax.get_yticklabels()][::2] == ["petal_width 1.8", "2 others"]
     result = panels(model, X, y, repeats=1)
     np.testing.assert_allclose(plots.plot_panels(result).lines[0].get_ydata(), result.curve["cost"])
+
+
+def test_a_correlations_interval_holds_fishers_although_the_prior_pulls_to_zero():
+    from scipy.stats import pearsonr
+
+    X, y = np.random.default_rng(0).multivariate_normal([0, 0], [[1, 0.7], [0.7, 1]], 16), np.arange(16) % 2
+    model = ConjugateDiscriminant("separate", prior=Prior(eta=50)).fit(X, y)
+    (low, _), (high, _) = plots.plot_correlations(model, ax=new_axes()).collections[0].get_segments()[0]
+    assert low < 0 and high == pytest.approx(pearsonr(*X[y == 0].T).confidence_interval(0.9).high)
