@@ -57,6 +57,8 @@ class Intake:
     def of(cls, schema: Schema, labels: Labels, cells: Cells, habits: Habits, adjustment: Adjustment | None) -> Intake:
         """The slopes on the covariates are learned here, unless an `adjustment` is given."""
         rows = Dataset.of(cells, labels.codes, len(labels.typed_classes), labels.weights)
+        if habits.is_robust:  # One memory layout gives one rounding, which a sampler would magnify.
+            rows = replace(rows, values=np.ascontiguousarray(rows.values))
         rows = rows if labels.codes.min(initial=0) >= 0 else rows.take(labels.rows)
         schema = schema.having_seen(rows)
         n_features, summary, as_given = len(schema.features), Summary.of(rows), rows
