@@ -19,10 +19,11 @@ def workers(scheduler: str | None, jobs: int) -> Iterator[int]:
     except ImportError:
         raise ValueError("--scheduler needs Dask. Install it with: pip install 'bayesdecide[dask]'") from None
     try:
-        client = Client(scheduler, timeout=CONNECT_SECONDS)
+        # As the default, a client that failed to connect would break all later use of Dask, xarray's included.
+        client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise ValueError(
             f"No Dask scheduler answers at '{scheduler}' ({error}). Check the address, and that it runs."
         ) from None
-    with client, joblib.parallel_config(backend="dask"):
+    with client, joblib.parallel_config(backend="dask", client=client):
         yield -1
