@@ -19,7 +19,6 @@ from bayesdecide.predictive.mixture import N_REPLICATES
 END_NOISE, REPLICATES = 0.01, (N_REPLICATES, 960, 3840)
 # Evenly spread replicates have about this share of the variance of independent ones.
 EVENNESS = 0.3
-REPLICATE_CELLS = 2**17
 
 
 def decision_table(
@@ -74,7 +73,7 @@ def _steady_spread(
     low, high, needed = _central_interval(proba, first, mass)
     for fewer, size in pairwise(REPLICATES):
         rows = np.flatnonzero((needed > fewer) & ((needed <= size) | (size == REPLICATES[-1])))
-        for block in blocks(len(rows), len(proba) * size, REPLICATE_CELLS):
+        for block in blocks(len(rows), len(proba) * size):
             at = rows[block]
             low[:, at], high[:, at], needed[at] = _central_interval(proba[:, at], replicate(at, size), mass)
     return low, high, agreement

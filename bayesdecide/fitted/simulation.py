@@ -47,10 +47,9 @@ def action_rates(model: Model, costs: CostMatrix, prevalence: Array, tolerance: 
         rows, origins = mixture.rows_with_origins(uniforms)
         cells = Cells(model.as_real_rows(np.vstack(rows)), is_complete=True)
         quick = quick_probabilities(model, cells, prevalence)
-        taken = np.eye(n_actions)[best_action(quick, costs.values)[0]]
+        taken = _taken(quick, costs)
         if is_correction:
-            full = with_close_calls_in_full(model, cells, prevalence, costs.values, quick)
-            taken = np.eye(n_actions)[best_action(full, costs.values)[0]] - taken
+            taken = _taken(with_close_calls_in_full(model, cells, prevalence, costs.values, quick), costs) - taken
         return origins, taken.reshape(n_classes, -1, n_actions)
 
     def rates_of(is_correction: bool, error: float) -> tuple[Array, float]:
@@ -71,7 +70,7 @@ def action_rate_draws(model: Model, matrix: CostMatrix, shares: Array, draws: in
     def taken(sample: Array) -> Array:
         # The quick rule differs from the full one by less than the noise of so few rows.
         proba = quick_probabilities(model, Cells(model.as_real_rows(sample), is_complete=True), shares)
-        return np.eye(len(matrix.actions))[best_action(proba, matrix.values)[0]]
+        return _taken(proba, matrix)
 
     rates = class_means(model.populations(draws), taken, rows)
     pairs = pd.MultiIndex.from_product([matrix.classes, matrix.actions], names=["truth", "action"])
@@ -98,3 +97,8 @@ def class_means(drawn: Sequence[Populations], statistic: Callable[[Array], Array
 
     some_at_a_time = blocks(len(populations), n_classes * size * n_features, ROWS_TIMES_FEATURES)
     return np.concatenate(tracked("Simulating populations", means_of, some_at_a_time))
+
+
+def _taken(proba: Array, costs: CostMatrix) -> Array:
+    """As (row, action): 1 for the action of least expected cost, and 0 for the others."""
+    return np.eye(len(costs.actions))[best_action(proba, costs.values)[0]]

@@ -107,7 +107,7 @@ def _doubt_of_correlations(within: Array, n: float) -> float:
     Cells that were drawn along chance correlations would make those look real.
     """
     p, variances = len(within), within.diagonal() + 1e-6
-    squares = (within**2 / outer(variances)).ravel()[:-1].reshape(p - 1, p + 1)[:, 1:]  # Off the diagonal.
+    squares = (within**2 / outer(variances))[~np.eye(p, dtype=bool)]
     share = min(((1 - squares) ** 2).sum() / (n * squares.sum() + 1e-300), 1)
     return MOST_DOUBT * p * share
 
